@@ -1,0 +1,7 @@
+"""The model file and the bundled models. Only `networks`, `graph` and `authors` import PyTorch."""
+
+from tmbsn.models.card import Card
+from tmbsn.models.loading import ModelSource, bundled_names, load_model
+from tmbsn.models.model import Model
+
+__all__ = ["Card", "Model", "ModelSource", "bundled_names", "load_model"]

@@ -1,0 +1,66 @@
+"""The model file: a zip of a JSON card, safetensors weights and, for a student, an ONNX graph. Nothing is pickled."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from tmbsn.atomic import atomic_write
+from tmbsn.errors import TmbsnError
+from tmbsn.models.card import Card
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 2**30
+CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, SafetensorError, EOFError, LookupError, RuntimeError, TypeError, ValueError)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained network. `graph` refers to `weights` by name, so that they are stored once."""
+
+    card: Card
+    weights: dict[str, np.ndarray]
+    graph: bytes | None = None
+
+    def __repr__(self) -> str:
+        return f"Model({self.card.architecture}, {self.card.channels} channels, {self.card.parameters:,} parameters)"
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to `path`, atomically."""
+        with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+            # A bare ZipInfo has a fixed date, so that equal models are equal files.
+            card = {"format": FORMAT_VERSION} | asdict(self.card)
+            archive.writestr(zipfile.ZipInfo(CARD), json.dumps(card, indent=2))
+            archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(self.weights))
+            if self.graph is not None:
+                archive.writestr(zipfile.ZipInfo(GRAPH), self.graph)
+
+
+def read_model(path: Path) -> Model:
+    """Read a file written by `Model.save`."""
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _unpack(archive, path)
+        except (*_DAMAGE, OSError) as error:
+            raise TmbsnError(f"{path}: damaged, or not a tmbsn model file ({error})") from error
+
+
+def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise TmbsnError(f"{path}: a model file may unpack to 1 GiB at most")
+    fields = dict(json.loads(archive.read(CARD)))
+    if (version := fields.pop("format")) > FORMAT_VERSION:
+        raise TmbsnError(f"{path}: saved by a newer tmbsn (model format {version}); upgrade tmbsn to use it")
+    card = Card(**fields)
+    weights = safetensors.numpy.load(archive.read(WEIGHTS))
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise ValueError("its weights are not finite")
+    return Model(card, weights, archive.read(GRAPH) if card.role == "student" else None)

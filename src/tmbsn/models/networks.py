@@ -1,0 +1,57 @@
+"""Between models and PyTorch networks."""
+
+from typing import Any
+
+from tmbsn import nn  # first, because it says how to install PyTorch
+
+# isort: split
+import torch
+
+from tmbsn.errors import TmbsnError
+from tmbsn.models.card import Card
+from tmbsn.models.graph import export_graph
+from tmbsn.models.model import Model
+
+Network = nn.Teacher | nn.Student
+ARCHITECTURES: dict[str, type[Network]] = {
+    network.__name__: network for network in (nn.PaperTeacher, nn.CompactTeacher, nn.PaperStudent, nn.CompactStudent)
+}
+
+
+def build_network(architecture: str, channels: int, options: dict[str, Any]) -> Network:
+    """A network with random weights."""
+    if architecture not in ARCHITECTURES:
+        raise TmbsnError(f"unknown architecture {architecture!r}: choose from {', '.join(ARCHITECTURES)}")
+    try:
+        return ARCHITECTURES[architecture](channels=channels, **options)  # type: ignore[call-arg]
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:
+        raise TmbsnError(f"{architecture} cannot be built with {options}: {error}") from error
+
+
+def to_network(model: Model) -> Network:
+    """The model as a PyTorch module, ready to run or to train further."""
+    network = build_network(model.card.architecture, model.card.channels, model.card.options)
+    try:
+        network.load_state_dict({name: torch.tensor(array) for name, array in model.weights.items()})
+    except RuntimeError as error:
+        raise TmbsnError(f"the model's weights do not fit a {model.card.architecture}") from error
+    return network
+
+
+def to_model(network: Network, channels: int, options: dict[str, Any], **history: Any) -> Model:
+    """Pack a network that was built with `channels` and `options`. `history` fills the rest of its card."""
+    weights = {name: tensor.cpu().numpy().copy(order="C") for name, tensor in network.state_dict().items()}
+    card = Card(
+        role="teacher" if isinstance(network, nn.Teacher) else "student",
+        architecture=type(network).__name__,
+        options=options,
+        channels=channels,
+        alignment=network.alignment,
+        radius=network.radius,
+        parameters=sum(array.size for array in weights.values()),
+        **history,
+    )
+    if card.role == "teacher":
+        return Model(card, weights)
+    # A fresh copy is on the CPU and in the plain memory layout, whatever training used.
+    return Model(card, weights, export_graph(to_network(Model(card, weights)), channels))
