@@ -1,0 +1,47 @@
+"""List the image files that paths stand for."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tmbsn.errors import TmbsnError
+from tmbsn.images.formats import is_image
+
+StrPath = str | os.PathLike[str]
+
+
+def find_images(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """Each named file, and the images under each named folder in sorted order, once each."""
+    found: dict[Path, Path] = {}
+    for path in existing_paths(paths):
+        files = list(walk_images(path)) if path.is_dir() else [path]
+        if not files:
+            raise TmbsnError(f"{path}: no images in this folder")
+        for file in files:
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def existing_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """One path or many, as a list."""
+    listed = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not listed:
+        raise TmbsnError("no file or folder was given")
+    for path in listed:
+        if not path.exists():
+            raise TmbsnError(f"{path}: no such file or folder")
+    return listed
+
+
+def walk_images(folder: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
+    """The images under `folder`, without hidden entries, the folders in `skip`, or links that lead in a circle."""
+    skip = {folder.resolve(), *(path.resolve() for path in skip)}
+    for entry in sorted(folder.iterdir()):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            # A card's or drive's root often holds a system folder that nobody may list.
+            if entry.resolve() not in skip and os.access(entry, os.R_OK | os.X_OK):
+                yield from walk_images(entry, skip)
+        elif entry.is_file() and is_image(entry):
+            yield entry

@@ -1,0 +1,1 @@
+"""Files -> tiles -> engine -> files."""
