@@ -14,10 +14,7 @@ def find_images(paths: StrPath | Iterable[StrPath]) -> list[Path]:
     """Each named file, and the images under each named folder in sorted order, once each."""
     found: dict[Path, Path] = {}
     for path in existing_paths(paths):
-        files = list(walk_images(path)) if path.is_dir() else [path]
-        if not files:
-            raise TmbsnError(f"{path}: no images in this folder")
-        for file in files:
+        for file in images_in(path):
             found.setdefault(file.resolve(), file)
     return list(found.values())
 
@@ -33,15 +30,22 @@ def existing_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
     return listed
 
 
-def walk_images(folder: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
-    """The images under `folder`, without hidden entries, the folders in `skip`, or links that lead in a circle."""
-    skip = {folder.resolve(), *(path.resolve() for path in skip)}
+def images_in(path: Path, skip: Iterable[Path] = ()) -> list[Path]:
+    """A file itself, or the images under a folder, without hidden entries and the folders in `skip`."""
+    files = list(_walk(path, skip)) if path.is_dir() else [path]
+    if not files:
+        raise TmbsnError(f"{path}: no images in this folder")
+    return files
+
+
+def _walk(folder: Path, skip: Iterable[Path]) -> Iterator[Path]:
+    skip = {folder.resolve(), *(path.resolve() for path in skip)}  # a link may lead back to any folder above
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith("."):
             continue
         if entry.is_dir():
             # A card's or drive's root often holds a system folder that nobody may list.
             if entry.resolve() not in skip and os.access(entry, os.R_OK | os.X_OK):
-                yield from walk_images(entry, skip)
+                yield from _walk(entry, skip)
         elif entry.is_file() and is_image(entry):
             yield entry

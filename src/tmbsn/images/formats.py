@@ -50,5 +50,5 @@ def is_image(path: Path) -> bool:
     """Whether a file is an image, or is named like one and so deserves an error if it is not."""
     try:
         return bool(format_of_suffix(path.suffix) or format_of_signature(path))
-    except PermissionError:
+    except OSError:
         return False

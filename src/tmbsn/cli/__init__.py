@@ -1,0 +1,37 @@
+"""The `tmbsn` command. Its modules import anything heavy inside their functions, so that `--help` is quick."""
+
+import signal
+import sys
+
+import typer
+
+from tmbsn.cli import denoise, evaluate, models, train
+from tmbsn.cli.denoise import printable
+from tmbsn.errors import TmbsnError
+
+app = typer.Typer(
+    help="Remove real camera noise from photos, and learn a camera's noise from noisy photos alone.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(denoise.denoise)
+app.add_typer(train.app, name="train")
+app.command()(evaluate.evaluate)
+app.command()(models.models)
+
+INTERRUPTED = 130
+
+
+def main() -> None:
+    """Run a command. What a user can act on ends as one line and a non-zero status, not a traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` too removes partial files
+    try:
+        app(prog_name="tmbsn")
+    except (TmbsnError, OSError, MemoryError) as error:
+        sys.exit(f"error: {printable(str(error) or 'not enough memory')}")
+    except SystemExit as end:
+        if end.code == INTERRUPTED:  # what Typer makes of Ctrl-C
+            typer.echo("interrupted", err=True)
+        raise

@@ -1,0 +1,133 @@
+"""What every format provides: pages of pixels to change in place, and a way to write them back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, ClassVar, Literal
+
+import numpy as np
+
+from tmbsn.errors import TmbsnError
+
+MAX_PIXELS = 2_000_000_000  # in one page
+MAX_BYTES = 32 << 30  # in all of a file's pages, decoded
+ANIMATED = "it is an animation, and only still images are denoised"
+
+Space = Literal["grey", "rgb", "cmyk", "other"]
+
+
+@dataclass
+class Page:
+    """HxWxC `pixels` and HxW `alpha`: views of the samples that their file will write, as stored, not turned upright.
+
+    An "rgb" page may have more channels after its three. `bits` is the depth of integers that do not fill their dtype.
+    A `reduced` page is a thumbnail or pyramid level of another.
+    """
+
+    pixels: np.ndarray
+    space: Space
+    alpha: np.ndarray | None = None
+    bits: int | None = None
+    premultiplied: bool = False
+    reduced: bool = False
+
+    @classmethod
+    def of(cls, samples: np.ndarray, bits: int | None = None, premultiplied: bool = False) -> "Page":
+        """From grey, grey with alpha, RGB or RGBA samples."""
+        samples = np.atleast_3d(samples)
+        colours = 3 if samples.shape[2] >= 3 else 1
+        alpha = samples[..., colours] if samples.shape[2] > colours else None
+        space: Space = "rgb" if colours == 3 else "grey"
+        return cls(samples[..., :colours], space, alpha, bits, premultiplied and alpha is not None)
+
+    @property
+    def depth(self) -> int:
+        return self.bits or 8 * self.pixels.itemsize
+
+    def interleaved(self) -> np.ndarray:
+        """Contiguous HxWxS samples, with alpha last."""
+        samples = self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+        return samples.ravel().reshape(samples.shape)  # codecs check the stride even of an axis of length 1
+
+
+@dataclass
+class Metadata:
+    """What can move from one format to another. `exif` starts with its TIFF header.
+
+    `cicp` is the (primaries, transfer) code pair of a colour space that is neither sRGB nor described by `icc`.
+    `native` names whatever else the file holds, which only its own format keeps.
+    """
+
+    icc: bytes = b""
+    exif: bytes = b""
+    xmp: bytes = b""
+    iptc: bytes = b""
+    dpi: tuple[float, float] | None = None
+    cicp: tuple[int, int] | None = None
+    orientation: int = 1
+    native: Sequence[str] = ()
+
+
+class ImageFile(ABC):
+    """A decoded file. `save` writes the same file again, with nothing replaced but the pixels."""
+
+    # What a new file of this format can hold.
+    depths: ClassVar[tuple[int, ...]] = (8,)
+    spaces: ClassVar[tuple[Space, ...]] = ("grey", "rgb")
+    holds: ClassVar[tuple[str, ...]] = ()
+
+    pages: list[Page]
+
+    @abstractmethod
+    def __init__(self, path: Path) -> None: ...
+
+    @property
+    def full_pages(self) -> list[Page]:
+        """Without thumbnails and pyramid levels."""
+        return [page for page in self.pages if not page.reduced] or self.pages
+
+    @abstractmethod
+    def metadata(self) -> Metadata: ...
+
+    @abstractmethod
+    def save(self, file: BinaryIO) -> None: ...
+
+    @classmethod
+    @abstractmethod
+    def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:
+        """Write a new file from a page and metadata that the format can hold."""
+
+
+def check_size(height: int, width: int, total_bytes: int = 0) -> None:
+    """Refuse what a header claims before any memory is set aside for it."""
+    if height <= 0 or width <= 0:
+        raise TmbsnError(f"its header gives a size of {width}x{height}")
+    if height * width > MAX_PIXELS:
+        raise TmbsnError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6:,} megapixels")
+    if total_bytes > MAX_BYTES:
+        raise TmbsnError(f"{total_bytes / 2**30:,.0f} GiB of pixels is over the limit of {MAX_BYTES >> 30} GiB")
+
+
+def take(data: bytes, start: int, length: int) -> bytes:
+    """A slice that must be whole."""
+    if length < 0 or start + length > len(data):
+        raise TmbsnError("the file is truncated or damaged")
+    return data[start : start + length]
+
+
+def no_coarser(encode: Callable[[int], Sequence[bytes]], qualities: Sequence[int], size: int) -> Sequence[bytes]:
+    """The first encoding that spends at least `size` bytes, or else the finest.
+
+    For codecs whose quantiser cannot be read back: a smoother picture in more bytes is not coarser than its source.
+    """
+    for quality in qualities:
+        parts = encode(quality)
+        if sum(map(len, parts)) >= size:
+            break
+    return parts
+
+
+def cicp_unless_srgb(primaries: int, transfer: int) -> tuple[int, int] | None:
+    """Viewers show BT.709, BT.601 and unspecified codes as sRGB."""
+    return None if primaries in (1, 2) and transfer in (1, 2, 6, 13) else (primaries, transfer)

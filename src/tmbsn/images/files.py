@@ -1,0 +1,84 @@
+"""Open and write any supported file. Whatever goes wrong becomes one line that names the file."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from tmbsn.atomic import atomic_write
+from tmbsn.errors import TmbsnError
+from tmbsn.images import bmp, heif, jpeg, jxl, png, raw, tiff, webp
+from tmbsn.images.base import ImageFile
+from tmbsn.images.convert import convert
+from tmbsn.images.formats import format_of_signature, format_of_suffix
+
+FORMATS: dict[str, type[ImageFile]] = {
+    "jpeg": jpeg.Jpeg,
+    "png": png.Png,
+    "tiff": tiff.Tiff,
+    "webp": webp.Webp,
+    "bmp": bmp.Bmp,
+    "avif": heif.Avif,
+    "heic": heif.Heic,
+    "jxl": jxl.Jxl,
+    "raw": raw.Raw,
+}
+
+# These libraries remark on every oddity in a file. Programs that set up logging still hear them.
+for library in ("tifffile", "imagecodecs"):
+    logging.getLogger(library).addHandler(logging.NullHandler())
+
+
+@contextmanager
+def naming(path: Path, action: str) -> Iterator[None]:
+    """Turn any failure into a TmbsnError. Codecs raise all kinds of exceptions on damaged input."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, TmbsnError):
+            reason = str(error)
+        elif isinstance(error, MemoryError):
+            reason = "not enough memory"
+        elif isinstance(error, OSError) and error.strerror:
+            reason = error.strerror
+        else:
+            reason = f"damaged or unsupported data ({' '.join(str(error).split()) or type(error).__name__})"
+        raise TmbsnError(f"{path}: cannot {action}: {reason}") from error
+
+
+def identify(path: Path) -> str:
+    """A file's format, by its content."""
+    name = format_of_signature(path)
+    if (name == "tiff" and raw.is_raw_tiff(path)) or (name is None and format_of_suffix(path.suffix) == "raw"):
+        return "raw"
+    if name is None:
+        raise TmbsnError("it is not an image in a supported format")
+    return name
+
+
+def can_save(path: Path, name: str) -> bool:
+    """Whether a file of format `name` can be written in that format again, with nothing lost."""
+    return jxl.can_save(path) if name == "jxl" else name != "raw"
+
+
+def read_image(path: str | os.PathLike[str]) -> ImageFile:
+    """Decode every page of a file."""
+    with naming(Path(path), "read"):
+        return FORMATS[identify(Path(path))](Path(path))
+
+
+def read_pixels(path: str | os.PathLike[str]) -> np.ndarray:
+    """The first page's HxWxC colour planes, without alpha, in the stored dtype."""
+    return read_image(path).pages[0].pixels
+
+
+def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[str]:
+    """Write atomically, in the image's own format or the one named. Returns notes on what that could not hold."""
+    with naming(path, "write"), atomic_write(path) as file:
+        if name is not None and not isinstance(image, FORMATS[name]):
+            return convert(image, FORMATS[name], file)
+        image.save(file)
+        return []

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def test_data() -> Path:
+    """The folder of third-party images, which are not part of the repository."""
+    if not os.environ.get("TMBSN_TEST_DATA"):
+        pytest.skip("TMBSN_TEST_DATA is not set")
+    return Path(os.environ["TMBSN_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def run_cli():
+    """Run `tmbsn` with these arguments in a process of its own. Keywords go to `subprocess.run`."""
+
+    def run(*arguments, **options) -> subprocess.CompletedProcess[str]:
+        command = [sys.executable, "-m", "tmbsn", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+    return run
+
+
+class MeanEngine:
+    """Stands in for a network: the mean of each pixel and the four that are `radius` away along the axes."""
+
+    def __init__(self, channels: int = 3, alignment: int = 4, radius: int = 1) -> None:
+        self.channels, self.alignment, self.radius = channels, alignment, radius
+        self.shapes: list[tuple[int, ...]] = []
+
+    def run(self, batch: np.ndarray) -> np.ndarray:
+        assert batch.dtype == np.float32 and batch.shape[1] == self.channels
+        assert batch.shape[2] % self.alignment == batch.shape[3] % self.alignment == 0
+        assert np.abs(batch - 0.5).max() <= 1
+        self.shapes.append(batch.shape)
+        return (batch + sum(np.roll(batch, step, axis) for step in (-self.radius, self.radius) for axis in (2, 3))) / 5
+
+
+@pytest.fixture(scope="session")
+def mean_engine() -> type[MeanEngine]:
+    return MeanEngine
+
+
+@pytest.fixture(scope="session")
+def noisy_scene():
+    """Make a (noisy, clean) pair of float HxWx3 images in about 0..1: smooth colours, a disc, and Gaussian noise."""
+
+    def make(height: int = 64, width: int = 80, sigma: float = 0.05, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        y, x = np.meshgrid(np.linspace(0, 1, height), np.linspace(0, 1, width), indexing="ij")
+        disc = np.hypot(x - 0.5, y - 0.5) < 0.25
+        clean = np.dstack([0.2 + 0.4 * x, 0.2 + 0.4 * y, 0.5 - 0.3 * x]) + 0.2 * disc[..., None]
+        return clean + np.random.default_rng(seed).normal(0, sigma, clean.shape), clean
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def photo(noisy_scene) -> np.ndarray:
+    """A small noisy 8-bit picture. It is read-only, so any attempt to change an argument fails."""
+    pixels = (noisy_scene()[0].clip(0, 1) * 255).round().astype(np.uint8)
+    pixels.flags.writeable = False
+    return pixels
