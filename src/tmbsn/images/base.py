@@ -12,6 +12,7 @@ from tmbsn.errors import TmbsnError
 
 MAX_PIXELS = 2_000_000_000  # in one page
 MAX_BYTES = 32 << 30  # in all of a file's pages, decoded
+TRUNCATED = "the file is truncated or damaged"
 ANIMATED = "it is an animation, and only still images are denoised"
 
 Space = Literal["grey", "rgb", "cmyk", "other"]
@@ -109,10 +110,16 @@ def check_size(height: int, width: int, total_bytes: int = 0) -> None:
         raise TmbsnError(f"{total_bytes / 2**30:,.0f} GiB of pixels is over the limit of {MAX_BYTES >> 30} GiB")
 
 
+def check_length(height: int, width: int, length: int, pixels_per_byte: float) -> None:
+    """Refuse a header that claims more pixels than `length` bytes could hold, which some decoders would fill in."""
+    if height * width > length * pixels_per_byte:
+        raise TmbsnError(f"the file is too short for the {width}x{height} in its header")
+
+
 def take(data: bytes, start: int, length: int) -> bytes:
     """A slice that must be whole."""
     if length < 0 or start + length > len(data):
-        raise TmbsnError("the file is truncated or damaged")
+        raise TmbsnError(TRUNCATED)
     return data[start : start + length]
 
 

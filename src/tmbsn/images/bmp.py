@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
-from tmbsn.images.base import ImageFile, Metadata, Page, check_size
+from tmbsn.images.base import ImageFile, Metadata, Page, check_length, check_size, take
 from tmbsn.images.png import INCHES_PER_METRE
 
 FILE_HEADER, V3, V4, V5 = 14, 40, 108, 124
@@ -23,6 +23,7 @@ class Bmp(ImageFile):
         with path.open("rb") as file:
             image = BmpImageFile(file)  # not Image.open, whose size limit is lower than ours
             check_size(image.height, image.width)
+            check_length(image.height, image.width, path.stat().st_size, 1024)
             mode = "L" if image.mode == "1" else "RGB" if image.mode == "P" else image.mode
             self.pages = [Page.of(np.array(image.convert(mode)))]
             if image.mode == "1":
@@ -37,7 +38,7 @@ class Bmp(ImageFile):
             if size == V5 and header[COLOUR_SPACE] in (EMBEDDED, LINKED):
                 offset, length = struct.unpack("<II", header[PROFILE])
                 file.seek(FILE_HEADER + offset)
-                self._profile = file.read()[:length]
+                self._profile = take(file.read(), 0, length)
 
     def metadata(self) -> Metadata:
         x, y = struct.unpack("<ii", self._header[RESOLUTION])

@@ -121,7 +121,7 @@ class Items:
             item.data = b"".join(extents)
 
     def _read_properties(self, boxes: list[Box]) -> None:
-        properties = parse(dict(boxes).get(b"ipco", b""))
+        self._properties = properties = parse(dict(boxes).get(b"ipco", b""))
         for cursor in (Cursor(body) for kind, body in boxes if kind == b"ipma"):
             version, size = cursor.number(1), 2 if cursor.number(3) & 1 else 1
             for _ in range(cursor.number(4)):
@@ -144,8 +144,10 @@ class Items:
             return b"".join(number.to_bytes(2) for number in numbers)
 
         used = dict.fromkeys(box for item in self.items.values() for box in item.properties)
-        index = {box: number for number, box in enumerate(used, 1)}
-        size = 2 if len(index) > 127 else 1
+        properties = [box for box in self._properties if box in used]
+        properties += [box for box in used if box not in properties]
+        index = {box: properties.index(box) + 1 for box in used}
+        size = 2 if len(properties) > 127 else 1
         entries, locations, associations, offsets = [], [], [], [media_start, 0]
         for number, item in sorted(self.items.items()):
             entries.append(Box(b"infe", words(0x200, item.hidden, number, 0) + item.kind + item.details))
@@ -164,7 +166,7 @@ class Items:
             b"pitm": words(0, 0, self.primary),
             b"iinf": words(0, 0, len(entries)) + pack(entries),
             b"iloc": words(0x100, 0, 0x4400, len(locations)) + b"".join(locations),
-            b"iprp": pack([Box(b"ipco", pack(list(used))), ipma]),
+            b"iprp": pack([Box(b"ipco", pack(properties)), ipma]),
             b"iref": bytes(4) + pack(references) if references else b"",
             b"idat": b"".join(item.data for item in self.items.values() if item.inline),
         }

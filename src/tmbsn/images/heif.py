@@ -39,6 +39,7 @@ class Coding(NamedTuple):
     primaries: int = 1
     transfer: int = 13
     matrix: int = 6
+    is_grey: bool = False
 
 
 class Heif(ImageFile):
@@ -74,7 +75,10 @@ class Heif(ImageFile):
         self._samples, self.pages = {}, []
         for number in numbers:
             plain.primary, plain[number].hidden = number, False
-            self._samples[number] = samples = np.atleast_3d(self.decode(bytes(plain)))
+            samples = np.atleast_3d(self.decode(bytes(plain)))
+            if self._coding(number).is_grey and samples.shape[2] > 2:  # libheif gives grey with alpha as RGBA
+                samples = samples[..., ::3]
+            self._samples[number] = samples
             premultiplied = bool(items.targets(b"prem", number))
             self.pages.append(Page.of(samples[_crop(items[number])], self._coding(number).bits, premultiplied))
 
@@ -97,12 +101,14 @@ class Heif(ImageFile):
         if config := tile.find(b"av1C"):
             bits = 12 if config[2] & 0x20 else 10 if config[2] & 0x40 else 8
             chroma = ("444", "444", "422", "420")[config[2] >> 2 & 3]
+            is_grey = bool(config[2] & 0x10)
         else:
             config = tile.find(b"hvcC")
             bits, chroma = 8 + (config[17] & 7), ("420", "420", "422", "444")[config[16] & 3]
+            is_grey = config[16] & 3 == 0
         nclx = self._colour(number, b"nclx")
         _, primaries, transfer, matrix, _ = NCLX.unpack_from(nclx) if nclx else (b"", 2, 2, 6, 0)
-        return Coding(bits, chroma, primaries, transfer, matrix if matrix in (0, 1, 5, 6, 9) else 6)
+        return Coding(bits, chroma, primaries, transfer, matrix if matrix in (0, 1, 5, 6, 9) else 6, is_grey)
 
     def metadata(self) -> Metadata:
         items, number = self._items, next(iter(self._samples))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import exif
-from tmbsn.images.base import ImageFile, Metadata, Page, check_size, take
+from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, check_length, check_size, take
 from tmbsn.images.ifd import Directories
 
 APP0, APP1, APP2, APP13, APP14, COMMENT, DQT, SOS, EOI = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE, 0xDB, 0xDA, 0xD9
@@ -48,7 +48,7 @@ def parse(data: bytes, until: int = EOI) -> list[tuple[int, Segment]]:
         if marker in (until, EOI):
             return segments
         position += 2 + len(body)
-    raise TmbsnError("the file is truncated")
+    raise TmbsnError(TRUNCATED)
 
 
 def joined(segments: list[Segment], marker: int, prefix: bytes, skip: int = 0) -> bytes:
@@ -72,8 +72,8 @@ class Jpeg(ImageFile):
             raise TmbsnError("it has no picture, or one in a coding that is not supported")
         bits, height, width, components = struct.unpack_from(">BHHB", frame.body)
         check_size(height, width)
-        if frame.marker < 0xC9 and height * width > 512 * self._end:  # Huffman coding needs a bit for each block
-            raise TmbsnError(f"the file is too short for the {width}x{height} in its header")
+        if frame.marker < 0xC9:  # Huffman coding needs a bit for each block
+            check_length(height, width, self._end, 512)
 
         # The old JFIF and Adobe segments are kept, so the new scans must be in the colour space that they declare.
         transform = joined(segments, APP14, b"Adobe")[6:7]

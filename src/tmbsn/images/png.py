@@ -11,7 +11,7 @@ import numpy as np
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import exif
-from tmbsn.images.base import ANIMATED, ImageFile, Metadata, Page, check_size, cicp_unless_srgb, take
+from tmbsn.images.base import ANIMATED, ImageFile, Metadata, Page, check_length, check_size, cicp_unless_srgb, take
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 HEADER = struct.Struct(">IIBB3x")
@@ -59,8 +59,7 @@ class Png(ImageFile):
         check_size(height, width)
         if b"acTL" in self._named:
             raise TmbsnError(ANIMATED)
-        if height * width * bits // 8 > 1032 * sum(len(body) for _, body in chunks):  # deflate's best ratio
-            raise TmbsnError(f"the file is too short for the {width}x{height} in its header")
+        check_length(height, width, sum(len(body) for _, body in chunks), 1032 * 8 / bits)  # deflate's best ratio
 
         self._is_palette = colour_type == PALETTE
         needed = (b"IHDR", b"IDAT", b"IEND", *((b"PLTE", b"tRNS") if self._is_palette else ()))

@@ -18,7 +18,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import exif
-from tmbsn.images.base import ImageFile, Metadata, Page, Space, check_size
+from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, Space, check_size
 from tmbsn.images.ifd import BYTE, LONG, SHORT, UNDEFINED, Directories, without
 
 DEFLATE = COMPRESSION.ADOBE_DEFLATE
@@ -113,20 +113,22 @@ class Directory:
         colours = colormap.T
         if indices.itemsize == 1:  # some writers store 8-bit colours unscaled
             colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+        if len(indices) > 1:
+            self.changed["PlanarConfiguration"] = [1]
         indices = np.concatenate(indices.view(np.uint8) if indices.dtype == bool else indices, axis=-1)
         samples = np.concatenate([colours[indices[..., 0]], indices[..., 1:].astype(colours.dtype)], axis=-1)[None]
         self.photometric, self.layout.bits = PHOTOMETRIC.RGB, 8 * samples.itemsize
         self.changed |= {"SamplesPerPixel": [samples.shape[4]], "BitsPerSample": [self.layout.bits] * samples.shape[4]}
-        self.removed |= {TAG["ColorMap"], TAG["PlanarConfiguration"], TAG["SampleFormat"]}
+        self.removed |= {TAG["ColorMap"], TAG["SampleFormat"]}
         return samples
 
     def _flip(self) -> None:
         """Between stored values and ones that rise steadily with light. It is its own inverse."""
-        if self.samples.dtype.kind != "u":
+        if self.samples.dtype.kind not in "ub":
             return
         for plane in self._planes():
             if self.photometric == PHOTOMETRIC.MINISWHITE:
-                plane[..., 0] ^= 2**self.layout.bits - 1
+                plane[..., 0] ^= True if plane.dtype == bool else 2**self.layout.bits - 1
             elif self.photometric == PHOTOMETRIC.CIELAB:  # a and b are signed
                 plane[..., 1:3] ^= 1 << self.layout.bits - 1
 
@@ -192,21 +194,14 @@ class Tiff(ImageFile):
         self._path = path
         with tifffile.TiffFile(path) as tiff:
             pages = list(all_pages(tiff))
-            # ImageJ and MetaMorph describe a long stack by one directory, whose pixels the other planes follow.
-            is_stack = len(pages) == 1 and (tiff.is_imagej or tiff.is_stk or tiff.is_shaped)
-            planes = tiff.series[0].size // pages[0].size if is_stack and pages[0].is_contiguous else 1
+            planes = _implied_planes(tiff)
             total = planes * sum(page.nbytes for page in pages)
             for page in pages:
                 check_size(page.imagelength, page.imagewidth, total)
-                if page.dtype is None or page.dtype.kind == "c" or not isinstance(page.bitspersample, int):
-                    raise TmbsnError("its samples are not plain integers or real numbers")
-                if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > tiff.filehandle.size:
-                    raise TmbsnError("the file is truncated")
-                if len(page.dataoffsets) < np.prod(page.chunked) and not page.is_contiguous:
-                    raise TmbsnError("the file is damaged: strips or tiles are missing")
+                _check_readable(page)
             with path.open("rb") as file:
                 if Directories(file).read(tiff.pages[-1].offset)[1] >= tiff.filehandle.size:
-                    raise TmbsnError("the file is truncated")
+                    raise TmbsnError(TRUNCATED)
 
             self._directories = []
             for page in pages:
@@ -278,6 +273,28 @@ def all_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
             if page.offset not in seen:
                 seen.add(page.offset)
                 yield page
+
+
+def _implied_planes(tiff: tifffile.TiffFile) -> int:
+    """ImageJ and MetaMorph describe a long stack by one directory, whose pixels the other planes follow."""
+    page = tiff.pages.first
+    if len(tiff.pages) > 1 or not page.is_contiguous or not (tiff.is_imagej or tiff.is_stk or tiff.is_shaped):
+        return 1
+    planes = tiff.series[0].size // page.size
+    # A plane that another program took out of a stack may keep its description, but then no more pixels follow it.
+    more_follow = page.offset < page.dataoffsets[0] < tiff.filehandle.size - 1.1 * page.nbytes
+    if more_follow and planes < (tiff.imagej_metadata or {}).get("images", 1):
+        raise TmbsnError(TRUNCATED)
+    return planes
+
+
+def _check_readable(page: tifffile.TiffPage) -> None:
+    """tifffile would fill whatever is missing with zeros."""
+    if page.dtype is None or page.dtype.kind == "c" or not isinstance(page.bitspersample, int):
+        raise TmbsnError("its samples are not plain integers or real numbers")
+    end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
+    if end > page.parent.filehandle.size or (len(page.dataoffsets) < np.prod(page.chunked) and not page.is_contiguous):
+        raise TmbsnError(TRUNCATED)
 
 
 def _merged(slots: list[tuple[int, int]]) -> list[tuple[int, int]]:
