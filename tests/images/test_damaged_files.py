@@ -117,3 +117,13 @@ def test_a_truncated_stack_is_an_error_and_not_a_shorter_stack(tmp_path, options
     (tmp_path / "a.tif").write_bytes(data[: int(fraction * len(data))])
     with pytest.raises(TmbsnError):
         read_image(tmp_path / "a.tif")
+
+
+def test_a_chain_of_pages_that_leads_in_a_circle_is_an_error(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((150, 2, 2), np.uint8), photometric="minisblack")
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        first, end = file.pages.first.offset, file.pages.next_page_offset
+    data = (tmp_path / "a.tif").read_bytes()
+    (tmp_path / "a.tif").write_bytes(data[:end] + struct.pack("<I", first) + data[end + 4 :])
+    with pytest.raises(TmbsnError, match="damaged"):
+        read_image(tmp_path / "a.tif")

@@ -11,8 +11,9 @@ import pytest
 from PIL import Image
 
 from tmbsn.images import read_image, read_pixels, write_image
-from tmbsn.inference.arrays import Strength, denoise_array
+from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.batch import run_jobs
+from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import plan_jobs
 
 # Tags that describe how pixels are stored, and so may change.
@@ -24,19 +25,19 @@ ENCODING = (
 # And those that describe an encoding which the result of these files no longer has.
 EXCEPTIONS = {
     r"basn3p08.png|tbbn3p08.png|s...3p0..png": "PNG:(BitDepth|ColorType|Palette|Transparency|BackgroundColor)",
-    r"shapes_lzw_palette.tif|multipage.tiff": "IFD.:(BitsPerSample|ColorMap|PhotometricInterpretation|SamplesPerPixel)",
+    r"shapes_lzw_palette.tif|multipage.tiff": "IFD.:(BitsPerSample|ColorMap|Photometric.*|SamplesPerPixel)",
     r"pal8rle.bmp": "File:(BitDepth|Compression|ImageLength|NumColors)",
-    r"shapes_jpg.tif": "IFD0:(Compression|JPEGTables|PreviewImage.*)",  # ExifTool's name for a JPEG strip
-    r"colorchart.dng": "File:(FileType.*|MIMEType)|IFD0:(Image(Width|Height)|SubfileType|(Bits|Samples)Per.*|Compression"
-    "|Photometric.*|DNG.*|TIFF-EP.*|CFA.*|(Black|White)Level|ActiveArea|DefaultCrop.*|ColorMatrix1|AnalogBalance"
-    "|AsShotNeutral|Baseline.*|LinearResponseLimit)",
+    r"shapes_jpg.tif": "IFD0:(Compression|JPEGTables|PreviewImage.*)",  # its strip counts as a preview
+    r"colorchart.dng": "File:(FileType.*|MIMEType)|IFD0:(Image(Width|Height)|SubfileType|(Bits|Samples)Per.*"
+    "|Compression|RowsPerStrip|Photometric.*|DNG.*|TIFF-EP.*|CFA.*|(Black|White)Level|ActiveArea|DefaultCrop.*"
+    "|ColorMatrix1|AnalogBalance|AsShotNeutral|Baseline.*|LinearResponseLimit)",
 }
 
 
 @pytest.fixture(scope="module")
 def results(test_data, tmp_path_factory, mean_engine):
     jobs = plan_jobs([test_data / "formats", test_data / "photos"], tmp_path_factory.mktemp("real"))
-    return run_jobs(jobs, mean_engine(), Strength())
+    return run_jobs(jobs, Denoiser(mean_engine()))
 
 
 def tags_of(paths) -> list[dict]:

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tmbsn.images import read_image, write_image
-from tmbsn.inference.arrays import Strength
-from tmbsn.inference.pages import denoise_pages
+from tmbsn.inference.pages import Denoiser
 
 
 @given(
@@ -105,6 +104,6 @@ def test_premultiplied_colour_stays_under_its_alpha(tmp_path, mean_engine, photo
     alpha = photo[..., :1] // 128 * 255
     tifffile.imwrite(tmp_path / "a.tif", np.dstack([photo & alpha, alpha]), extrasamples=["assocalpha"])
     image = read_image(tmp_path / "a.tif")
-    denoise_pages(image.pages, mean_engine(), Strength())
+    Denoiser(mean_engine()).clean(image.pages)
     assert (image.pages[0].pixels <= alpha).all()
     assert (image.pages[0].pixels != photo & alpha).any()

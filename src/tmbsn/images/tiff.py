@@ -192,16 +192,14 @@ class Tiff(ImageFile):
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        _check_chain(path)
         with tifffile.TiffFile(path) as tiff:
-            pages = list(all_pages(tiff))
+            pages = list({page.offset: page for page in _all_pages(tiff)}.values())
             planes = _implied_planes(tiff)
             total = planes * sum(page.nbytes for page in pages)
             for page in pages:
                 check_size(page.imagelength, page.imagewidth, total)
                 _check_readable(page)
-            with path.open("rb") as file:
-                if Directories(file).read(tiff.pages[-1].offset)[1] >= tiff.filehandle.size:
-                    raise TmbsnError(TRUNCATED)
 
             self._directories = []
             for page in pages:
@@ -262,17 +260,23 @@ class Tiff(ImageFile):
         target.replace_first(entries | {TAG[name]: target.store(*tag) for name, tag in tags.items() if tag[1]})
 
 
-def all_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
-    """The chain of directories, each followed by its sub-directories, none twice."""
-    seen = set()
-    for frame in tiff.pages:
-        if frame.offset in seen:
-            return
-        parent = frame.aspage()
-        for page in (parent, *(child.aspage() for child in parent.pages or ())):
-            if page.offset not in seen:
-                seen.add(page.offset)
-                yield page
+def _check_chain(path: Path) -> None:
+    """tifffile would take a broken chain of directories for a shorter stack."""
+    with path.open("rb") as file:
+        directories, seen = Directories(file), set()
+        offset = directories.first
+        while offset:
+            if offset in seen:
+                raise TmbsnError(TRUNCATED)
+            seen.add(offset)
+            offset = directories.read(offset)[1]
+
+
+def _all_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
+    """The chain of directories, each followed by its sub-directories."""
+    for page in (frame.aspage() for frame in tiff.pages):
+        yield page
+        yield from (child.aspage() for child in page.pages or ())
 
 
 def _implied_planes(tiff: tifffile.TiffFile) -> int:

@@ -10,13 +10,13 @@ from PIL import Image
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import Page, read_image
+from tmbsn.images.base import Space
 from tmbsn.images.find import StrPath
 from tmbsn.inference.arrays import Strength
 from tmbsn.inference.batch import Result, run_jobs
-from tmbsn.inference.engine import open_engine
-from tmbsn.inference.pages import denoise_pages
+from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import plan_jobs
-from tmbsn.models import ModelSource, load_model
+from tmbsn.models import ModelSource
 
 
 class Options(TypedDict, total=False):
@@ -54,25 +54,21 @@ def denoise(
 
     `strength` runs from 0 (the input) to 1. `luma` and `chroma` replace it for brightness and for colour.
     """
-    amount = Strength.of(strength, luma, chroma)
-    engine = open_engine(load_model(model), device, threads)
-
-    def clean(pages: list[Page]) -> None:
-        denoise_pages(pages, engine, amount)
-
+    denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
     if isinstance(image, str | os.PathLike):
-        return _from_path(Path(image), clean)
+        return _from_path(Path(image), denoiser)
     if isinstance(image, Image.Image):
-        return _from_pillow(image, clean)
+        return _from_pillow(image, denoiser)
 
     samples = np.array(image)
     if samples.ndim < 2 or samples.dtype.kind not in "buif":
         raise TmbsnError(f"expected an image of real numbers, not {samples.dtype} of shape {samples.shape}")
     planes = np.atleast_3d(samples)
     channels = planes.shape[-1]
-    has_alpha = channels in (2, 4) and channels != engine.channels if alpha is None else alpha
+    has_alpha = channels in (2, 4) and channels != denoiser.engine.channels if alpha is None else alpha
     colours = planes[..., : channels - has_alpha]
-    clean([Page(colours[at], "rgb" if colours.shape[-1] == 3 else "other") for at in np.ndindex(planes.shape[:-3])])
+    space: Space = "rgb" if colours.shape[-1] == 3 else "other"
+    denoiser.clean([Page(colours[at], space) for at in np.ndindex(planes.shape[:-3])])
     return samples
 
 
@@ -96,33 +92,35 @@ def denoise_files(
     A file that fails does not stop the rest: look at each result's `status`. `format` is an extension such as "tif".
     `on_result` hears of each file as it ends, and `on_progress` of how many are done, in fractions of a file.
     """
-    amount = Strength.of(strength, luma, chroma)
     jobs = plan_jobs(inputs, Path(output), format)
-    return run_jobs(jobs, open_engine(load_model(model), device, threads), amount, overwrite, on_result, on_progress)
+    denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
+    return run_jobs(jobs, denoiser, overwrite, on_result, on_progress)
 
 
-def _from_path(path: Path, clean: Callable[[list[Page]], None]) -> np.ndarray:
+def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:
     pages = read_image(path).full_pages
     if len({(page.pixels.shape, page.pixels.dtype, page.alpha is None) for page in pages}) > 1:
         raise TmbsnError(f"{path}: its pages differ in size or type and make no one array; use denoise_files")
-    clean(pages)
+    denoiser.clean(pages)
     samples = pages[0].interleaved() if len(pages) == 1 else np.stack([page.interleaved() for page in pages])
     return samples[..., 0] if samples.shape[-1] == 1 else samples
 
 
-def _from_pillow(image: Image.Image, clean: Callable[[list[Page]], None]) -> Image.Image:
+def _from_pillow(image: Image.Image, denoiser: Denoiser) -> Image.Image:
     if image.mode == "1":
         return image.copy()
     if image.mode in ("YCbCr", "HSV"):
-        return _from_pillow(image.convert("RGB"), clean).convert(image.mode)
+        return _from_pillow(image.convert("RGB"), denoiser).convert(image.mode)
     if image.mode in ("P", "PA") or (image.mode in ("L", "RGB") and image.has_transparency_data):
         image = image.convert(("L" if image.mode == "L" else "RGB") + "A" * image.has_transparency_data)
 
     samples = np.array(image)
     if image.mode == "LAB":  # a and b are signed
-        clean([Page(samples[..., :1], "grey"), Page(samples[..., 1:].view(np.int8), "other")])
+        denoiser.clean([Page(samples[..., :1], "grey"), Page(samples[..., 1:].view(np.int8), "other")])
     else:
-        clean([Page(samples, "cmyk") if image.mode == "CMYK" else Page.of(samples, premultiplied="a" in image.mode)])
+        denoiser.clean(
+            [Page(samples, "cmyk") if image.mode == "CMYK" else Page.of(samples, premultiplied="a" in image.mode)]
+        )
     result = Image.frombytes(image.mode, image.size, samples.tobytes())
     result.info = image.info.copy()
     return result

@@ -15,7 +15,7 @@ from tmbsn.inference.tiles import Span, cut_tile, plan_tiles
 if TYPE_CHECKING:
     from tmbsn.inference.engine import Engine
 
-TILE_PIXELS = 1_500_000
+TILE_PIXELS = 1_000_000  # the paper's networks need kilobytes a pixel
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 # Networks see values up to this far outside 0..1. Their correction fades to nothing over as much again.
 HEADROOM = 0.25
@@ -128,15 +128,15 @@ def _denoise_tile(
 
 
 def _tame(unit: np.ndarray) -> np.ndarray:
-    """Values that a network can take: outliers limited, and each NaN or infinity replaced from its neighbours."""
-    missing = ~np.isfinite(unit)
-    unit = unit.clip(-HEADROOM, 1 + HEADROOM)
+    """Values that a network can take. A spike would leave a halo, so outliers and NaN take after their neighbours."""
+    missing = ~(np.abs(unit - 0.5) <= 0.5 + 2 * HEADROOM)
+    tamed = unit.clip(-HEADROOM, 1 + HEADROOM)
     if missing.any():
-        unit[missing] = np.nan
-        around = np.pad(unit, [(0, 0), (1, 1), (1, 1)], mode="edge")
+        tamed[missing] = np.nan
+        around = np.pad(tamed, [(0, 0), (1, 1), (1, 1)], mode="edge")
         middle = (_sliding(np.fmin, around, 1)[missing] + _sliding(np.fmax, around, 1)[missing]) / 2
-        unit[missing] = np.nan_to_num(middle, nan=0.5)
-    return unit
+        tamed[missing] = np.where(np.isnan(middle), np.nan_to_num(unit[missing].clip(0, 1), nan=0.5), middle)
+    return tamed
 
 
 def _sliding(extreme: np.ufunc, planes: np.ndarray, radius: int) -> np.ndarray:

@@ -11,9 +11,7 @@ from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
 from tmbsn.images import ImageFile, read_image, write_image
 from tmbsn.images.files import naming
-from tmbsn.inference.arrays import Strength
-from tmbsn.inference.engine import Engine
-from tmbsn.inference.pages import denoise_pages
+from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import Job
 
 OVERLAP_BYTES = 200 << 20  # a decoded image larger than this does not share memory with the next
@@ -32,8 +30,7 @@ class Result:
 
 def run_jobs(
     jobs: list[Job],
-    engine: Engine,
-    strength: Strength,
+    denoiser: Denoiser,
     overwrite: bool = False,
     on_result: Callable[[Result], None] = lambda result: None,
     on_progress: Callable[[float, int], None] = lambda done, total: None,
@@ -72,9 +69,9 @@ def run_jobs(
                 on_progress(index + done / total, len(todo))
 
             with naming(job.source, "denoise"):
-                denoise_pages(image.pages, engine, strength, advance)
+                denoiser.clean(image.pages, advance)
             finish_writing()
-            writing.append(pool.submit(_write, job, image, strength))
+            writing.append(pool.submit(_write, job, image, bool(denoiser.strength)))
             if not is_small:
                 finish_writing()
 
@@ -89,10 +86,10 @@ def run_jobs(
     return [results[job.target] for job in jobs]
 
 
-def _write(job: Job, image: ImageFile, strength: Strength) -> Result:
+def _write(job: Job, image: ImageFile, is_changed: bool) -> Result:
     notes = []
     try:
-        if strength or job.format:
+        if is_changed or job.format:
             notes = write_image(image, job.target, job.format)
         else:  # only a copy has a lossy file's pixels exactly
             with naming(job.target, "write"), job.source.open("rb") as source, atomic_write(job.target) as file:
