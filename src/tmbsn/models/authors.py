@@ -58,4 +58,6 @@ def _teacher(weights: dict[str, torch.Tensor]) -> Conversion:
         for block in range(blocks):
             layers[f"{theirs}.res_blocks.{block}.conv1"] = f"{ours}.{block}.0"
             layers[f"{theirs}.res_blocks.{block}.conv2"] = f"{ours}.{block}.2"
+    for name in ("nin_A.weight", "nin_B.weight", "nin_C.weight"):
+        weights[name] = weights[name].flatten(1)
     return "PaperTeacher", channels, {"width": width, "groups": groups, "blocks": blocks}, layers

@@ -47,7 +47,8 @@ def shift(x: Tensor, up: int = 0, right: int = 0) -> Tensor:
     """Give each pixel the values found `up` above it and `right` to its right, or zero beyond the edge."""
     height, width = x.shape[-2:]
     up, right = max(-height, min(up, height)), max(-width, min(right, width))
-    return F.pad(x, (-right, right, up, -up))
+    # Padding with channels last keeps gradients in that layout too, which convolutions need to be fast.
+    return F.pad(x.movedim(1, -1), (0, 0, -right, right, up, -up)).movedim(-1, 1)
 
 
 class UNetLevel(nn.Module):

@@ -1,6 +1,7 @@
 """Blind-spot teachers: networks that predict each pixel without seeing a diamond around it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +19,10 @@ class Teacher(nn.Module):
     def __init__(self, backbone: nn.Module, head_widths: Sequence[int], alignment: int, radius: int) -> None:
         super().__init__()
         self.backbone, self.alignment, self.radius = backbone, alignment, radius
+        # The head's 1x1 convolutions are plain matrix products over rows of pixels, which is much faster on a CPU.
         layers: list[nn.Module] = []
-        for in_width, out_width in zip(head_widths, head_widths[1:], strict=False):
-            layers += [nn.Conv2d(in_width, out_width, 1), nn.ReLU(inplace=True)]
+        for in_width, out_width in pairwise(head_widths):
+            layers += [nn.Linear(in_width, out_width), nn.ReLU(inplace=True)]
         self.head = nn.Sequential(*layers[:-1])
 
     def forward(self, x: Tensor, s: int = 5) -> Tensor:
@@ -35,7 +37,8 @@ class Teacher(nn.Module):
             for first in (0, 1)
         )
         features = [_turn(branch, turns) for turns, branch in enumerate((even[0], odd[0], even[1], odd[1]))]
-        return torch.stack([self.head(_shifted_branches(features, s)) for s in shifts])
+        rows = torch.stack([self.head(_shifted_branches(features, s).flatten(0, 2)) for s in shifts])
+        return rows.unflatten(1, (len(x), *x.shape[2:])).movedim(-1, 2)
 
 
 # Where "up" and "right" of each branch point once it has been turned back, as (up, right) steps.
@@ -44,7 +47,8 @@ _DIRECTIONS = ((1, 0), (0, 1)), ((0, -1), (1, 0)), ((-1, 0), (0, -1)), ((0, 1), 
 
 def _shifted_branches(features: Sequence[Tensor], s: int) -> Tensor:
     branches = zip(features, _DIRECTIONS, strict=True)
-    return torch.cat([shift(branch, s * up, s * right) for branch, pair in branches for up, right in pair], 1)
+    shifted = (shift(branch, s * up, s * right) for branch, pair in branches for up, right in pair)
+    return torch.cat([branch.movedim(1, -1) for branch in shifted], -1)
 
 
 def _turn(x: Tensor, turns: int) -> Tensor:

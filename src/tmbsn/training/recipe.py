@@ -1,0 +1,135 @@
+"""The settings of a training run, and the named sets of them."""
+
+import math
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from tmbsn.errors import TmbsnError
+from tmbsn.models.card import Role
+
+_CHOICES = {
+    "loss": ("l1", "l2", "linear-light", "recharged", "psnr"),
+    "optimiser": ("adam", "soap"),
+    "decay": ("cosine", "linear"),
+    "precision": ("auto", "float32"),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train one network. docs/training.md describes each setting."""
+
+    architecture: str
+    loss: str
+    batch: int
+    crop: int
+    options: dict[str, Any] = field(default_factory=dict)
+    steps: int | None = None
+    minutes: float | None = None
+    optimiser: str = "soap"
+    rate: float = 3e-3
+    final_rate: float = 0.0
+    warmup_steps: int = 50
+    hold: float = 0.3
+    decay: str = "linear"
+    clip: float = 1.0
+    precision: str = "auto"
+    shift: int = 5
+    target_shifts: list[int] = field(default_factory=lambda: [1, 2, 3, 4, 5])
+    cached_blocks: int = 1000
+    simulated: float = 0.75
+    renoised: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            self._check(name, getattr(self, name) in choices, f"one of {', '.join(choices)}")
+        for name in ("batch", "crop", "shift", *(["steps"] if self.steps is not None else [])):
+            self._check(name, _is_whole(getattr(self, name), 1), "a whole number from 1")
+        for name in ("warmup_steps", "cached_blocks"):
+            self._check(name, _is_whole(getattr(self, name), 0), "a whole number from 0")
+        for name in ("rate", "final_rate", "clip", *(["minutes"] if self.minutes is not None else [])):
+            self._check(name, _is_within(getattr(self, name), 1e30), "a number from 0")
+        for name in ("hold", "simulated", "renoised"):
+            self._check(name, _is_within(getattr(self, name), 1), "a number from 0 to 1")
+        shifts = self.target_shifts if isinstance(self.target_shifts, list) else []
+        self._check("target_shifts", bool(shifts) and all(_is_whole(s, 1) for s in shifts), "a list of shifts from 1")
+        self._check("cached_blocks", bool(self.cached_blocks or not self.renoised), "above 0 for renoised crops")
+        self._check("architecture", isinstance(self.architecture, str), "a name")
+        self._check("options", isinstance(self.options, dict), "a table")
+        self._check("minutes", bool(self.steps or self.minutes), "above 0 unless steps is given")
+
+    def _check(self, name: str, holds: bool, expected: str) -> None:
+        if not holds:
+            raise TmbsnError(f"{name} must be {expected}, not {getattr(self, name)!r}")
+
+    def updated(self, **settings: Any) -> "Recipe":
+        """A copy with other settings. A new budget, in steps or minutes or both, replaces the old one whole."""
+        if unknown := settings.keys() - {setting.name for setting in fields(self)}:
+            raise TmbsnError(f"unknown setting {min(unknown)!r}")
+        budget = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
+        return replace(self, **budget | settings)
+
+    def progress(self, step: int, seconds: float) -> float:
+        """How much of the budget is spent, from 0 to 1."""
+        return min(1.0, max(step / (self.steps or math.inf), seconds / 60 / (self.minutes or math.inf)))
+
+    def rate_at(self, step: int, progress: float) -> float:
+        """The learning rate: warm up, hold, then decay to `final_rate`."""
+        decayed = (progress - self.hold) / (1 - self.hold) if progress > self.hold else 0
+        height = (1 + math.cos(math.pi * decayed)) / 2 if self.decay == "cosine" else 1 - decayed
+        return (self.final_rate + (self.rate - self.final_rate) * height) * min(1, (step + 1) / (self.warmup_steps + 1))
+
+
+def _is_whole(value: object, least: int) -> bool:
+    return type(value) is int and value >= least
+
+
+def _is_within(value: object, most: float) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= most
+
+
+_PAPER: dict[str, Any] = {
+    "crop": 128,
+    "optimiser": "adam",
+    "rate": 1e-4,
+    "final_rate": 1e-6,
+    "warmup_steps": 0,
+    "decay": "cosine",
+    "clip": 0,
+    "precision": "float32",
+    "target_shifts": [2, 3, 4, 5, 6],
+    "cached_blocks": 0,
+}
+NAMED_RECIPES: dict[str, dict[Role, Recipe]] = {
+    "paper": {
+        "teacher": Recipe("PaperTeacher", "l1", batch=4, steps=500_000, hold=0.4, **_PAPER),
+        "student": Recipe("PaperStudent", "recharged", batch=8, steps=200_000, hold=0.5, **_PAPER),
+    },
+    "cpu": {
+        "teacher": Recipe("CompactTeacher", "linear-light", batch=6, crop=64, minutes=10),
+        "student": Recipe("CompactStudent", "psnr", batch=12, crop=96, minutes=10),
+    },
+}
+
+
+def load_recipe(source: str | Path, role: Role) -> Recipe:
+    """A named recipe, or a TOML file whose `[teacher]` and `[student]` tables change the recipe named by `base`."""
+    if isinstance(source, str) and source in NAMED_RECIPES:
+        return NAMED_RECIPES[source][role]
+    if not Path(source).is_file():
+        raise TmbsnError(f"{source}: no such recipe file; the named recipes are {', '.join(NAMED_RECIPES)}")
+    try:
+        tables = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
+        if unknown := tables.keys() - {"base", "teacher", "student"}:
+            raise TmbsnError(f"{min(unknown)!r} is outside a [teacher] or [student] table")
+        if (base := str(tables.get("base", "cpu"))) not in NAMED_RECIPES:
+            raise TmbsnError(f"base must be one of {', '.join(NAMED_RECIPES)}, not {base!r}")
+        if not isinstance(tables.get(role), dict):
+            raise TmbsnError(f"there is no [{role}] table")
+        return NAMED_RECIPES[base][role].updated(**tables[role])
+    except (TmbsnError, tomllib.TOMLDecodeError) as error:
+        raise TmbsnError(f"{source}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise TmbsnError(f"{source}: a recipe must be saved as UTF-8 text") from error

@@ -1,0 +1,96 @@
+"""Noisy and clean pairs of every kind that a general model should meet."""
+
+import math
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from tmbsn.training.simulation import finishing, sensor
+from tmbsn.training.simulation.draws import chance, log_uniform
+from tmbsn.training.simulation.finishing import Pair
+from tmbsn.training.simulation.scenes import busy_piece, photo_scene, plain_scene, specimen_scene
+
+# Gives a scene of a size, with a chance of being soft.
+Scenes = Callable[[int, float], np.ndarray]
+
+
+def simulate_pair(photo: Callable[[int], np.ndarray], size: int, rng: Generator) -> Pair:
+    """A noisy image and its clean original, float32 RGB of an even `size`.
+
+    `photo(side)` gives a piece of a clean RGB photo in 0..1, of that side if it is large enough.
+    """
+
+    def scenes(side: int, softness: float) -> np.ndarray:
+        return plain_scene(side, rng) if chance(rng, 0.04) else photo_scene(photo, side, softness, rng)
+
+    kinds, shares = zip(*_KINDS.items(), strict=True)
+    noisy, clean = kinds[rng.choice(len(kinds), p=shares)](scenes, size, rng)
+    if chance(rng, 0.06):
+        noisy, clean = (_as_rgb(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)) for image in (noisy, clean))
+    if chance(rng, 0.8):  # the rest stand for 16-bit and float files
+        unchanged = np.array_equal(noisy, clean)
+        noisy = np.rint(noisy * 255) / 255
+        clean = noisy if unchanged else clean
+    return noisy, clean
+
+
+def renoise(estimate: Callable[[int], np.ndarray], size: int, rng: Generator) -> Pair:
+    """Like `simulate_pair`, with sensor noise alone, over a teacher's `estimate(side)` in place of a clean photo.
+
+    Shrinking the estimate gives it back the sharpness that the blind spot took, and hides what noise it has left.
+    """
+    scene = cv2.resize(
+        busy_piece(estimate, round(size * rng.uniform(1, 2.4))), (size, size), interpolation=cv2.INTER_AREA
+    )
+    scene = scene.clip(0, 1)
+    return np.rint(sensor.develop(scene, log_uniform(rng, 1e-4, 2e-2), rng) * 255) / 255, scene
+
+
+def _noiseless(scenes: Scenes, size: int, rng: Generator) -> Pair:
+    scene = plain_scene(size, rng) if chance(rng, 0.1) else scenes(size, 0.15)
+    if chance(rng, 0.3):
+        scene = (scene + rng.uniform(0.2, 1) * (scene - cv2.GaussianBlur(scene, (0, 0), 1))).clip(0, 1)
+    return finishing.compress(scene, rng) if chance(rng, 0.15) else scene, scene
+
+
+def _developed_raw(scenes: Scenes, size: int, rng: Generator) -> Pair:
+    clean = scenes(size, 0.7)
+    noisy = sensor.develop(clean, log_uniform(rng, 3e-5, 2e-2), rng)
+    return finishing.compress(noisy, rng) if chance(rng, 0.15) else noisy, clean
+
+
+def _camera_jpeg(scenes: Scenes, size: int, rng: Generator) -> Pair:
+    zoom = log_uniform(rng, 0.5, 2) if chance(rng, 0.15) else 1
+    clean = scenes(2 * math.ceil(size / zoom / 2), 0.78)
+    noisy = sensor.develop(clean, log_uniform(rng, 2e-4, 6e-3), rng)
+    noisy, clean = finishing.resize(*finishing.smooth_and_sharpen(noisy, clean, rng), zoom, size)
+    return finishing.compress(noisy, rng) if chance(rng, 0.85) else noisy, clean
+
+
+def _grey_sensor(scenes: Scenes, size: int, rng: Generator) -> Pair:
+    scene = scenes(size, 0.6)
+    clean = specimen_scene(scene, rng) if chance(rng, 0.7) else cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY)
+    noise = sensor.photon_noise(clean, log_uniform(rng, 5e-4, 6e-2), log_uniform(rng, 1e-3, 2e-2), rng)
+    if chance(rng, 0.4):  # crosstalk, interpolation or a slow amplifier spreads it
+        across = rng.uniform(0.3, 1.1)
+        down = across if chance(rng, 0.75) else 0.1
+        noise = cv2.GaussianBlur(noise, (7, 7), across, sigmaY=down) * rng.uniform(1, 1 + across)
+    noisy = clean + noise
+    return _as_rgb(noisy.clip(0, 1) if chance(rng, 0.7) else noisy), _as_rgb(clean)
+
+
+def _white_noise(scenes: Scenes, size: int, rng: Generator) -> Pair:
+    clean = scenes(size, 0.3)
+    if chance(rng, 0.4):
+        clean = cv2.cvtColor(clean, cv2.COLOR_RGB2GRAY)
+    noisy = clean + log_uniform(rng, 1 / 255, 0.28) * rng.standard_normal(clean.shape, np.float32)
+    return _as_rgb(noisy.clip(0, 1) if chance(rng, 0.6) else noisy), _as_rgb(clean)
+
+
+def _as_rgb(image: np.ndarray) -> np.ndarray:
+    return image if image.ndim == 3 else cv2.merge([image] * 3)
+
+
+_KINDS = {_noiseless: 0.1, _developed_raw: 0.18, _camera_jpeg: 0.45, _grey_sensor: 0.17, _white_noise: 0.1}

@@ -1,0 +1,54 @@
+"""Clean scenes: pieces of clean photos, varied in scale, focus, colour and exposure. All are float32 HWC sRGB."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from tmbsn.training.simulation.draws import chance, log_uniform
+
+
+def photo_scene(photo: Callable[[int], np.ndarray], size: int, softness: float, rng: Generator) -> np.ndarray:
+    """A square from `photo(side)`. `softness` is its chance of the blur that a camera's own pixels show."""
+    soft = chance(rng, softness)
+    zoom = log_uniform(rng, 1, 3) if soft else log_uniform(rng, 0.5, 1) if chance(rng, 0.4) else 1
+    piece = busy_piece(photo, round(size / zoom))
+    scene = cv2.resize(piece, (size, size), interpolation=cv2.INTER_CUBIC if len(piece) < size else cv2.INTER_AREA)
+    if soft and chance(rng, 0.4):
+        scene = cv2.GaussianBlur(scene, (0, 0), log_uniform(rng, 0.5, 2))
+    return _regrade(scene, rng)
+
+
+def busy_piece(photo: Callable[[int], np.ndarray], side: int) -> np.ndarray:
+    """The busier of two pieces, because most of a photo is smooth and teaches little."""
+    return max(photo(side), photo(side), key=lambda piece: float(piece[::4, ::4, 1].std()))
+
+
+def _regrade(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    colour = np.eye(3)
+    if chance(rng, 0.5):
+        saturation = rng.uniform(0.6, 1.8)
+        colour = (saturation * colour + (1 - saturation) / 3)[rng.permutation(3)] * rng.uniform(0.7, 1.15, (3, 1))
+    exposure = log_uniform(rng, 0.2, 1.3) if chance(rng, 0.5) else 1
+    haze = rng.uniform(-0.05, 0.1) if chance(rng, 0.3) else 0
+    return cv2.transform(scene, np.column_stack([colour * exposure, np.full(3, haze)])).clip(0, 1)
+
+
+def plain_scene(size: int, rng: Generator) -> np.ndarray:
+    """A constant colour or a gentle ramp, often at black or white, where photos give too few examples."""
+    colour = rng.uniform(-0.25, 1.2, 3) if chance(rng, 0.5) else rng.uniform(-0.1, 1.1) + rng.normal(0, 0.03, 3)
+    slopes = rng.normal(0, log_uniform(rng, 0.01, 0.3), (2, 1)) * rng.uniform(0.5, 1, 3) * chance(rng, 0.5)
+    positions = np.moveaxis(np.mgrid[:size, :size], 0, -1) / size - 0.5
+    return (colour + positions @ slopes).clip(0, 1).astype(np.float32)
+
+
+def specimen_scene(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """One channel of a scene as a microscope or telescope might show it: bright structure on a dark ground."""
+    plane = scene[..., rng.integers(3)]
+    if chance(rng, 0.3):
+        plane = cv2.GaussianBlur(np.abs(plane - cv2.GaussianBlur(plane, (0, 0), rng.uniform(2, 6))), (0, 0), 1)
+    low, high = float(np.quantile(plane[::4, ::4], rng.uniform(0, 0.6))), float(plane.max())
+    plane = ((plane - low) / max(high - low, 0.05)).clip(0, 1) ** rng.uniform(1, 2)
+    plane = cv2.GaussianBlur(plane, (0, 0), log_uniform(rng, 0.4, 1.5))
+    return (plane * log_uniform(rng, 0.1, 0.9) + log_uniform(rng, 0.002, 0.15)).clip(0, 1)
