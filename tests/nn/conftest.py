@@ -9,10 +9,9 @@ def influence():
 
     def masks(network, shape, pixels, *arguments):
         # With positive weights and inputs, no path is shut by a ReLU or cancelled by another.
-        network.double()
         for parameter in network.parameters():
             nn.init.uniform_(parameter, 0.05, 0.1)
-        images = torch.ones(len(pixels), 1, *shape, dtype=torch.float64, requires_grad=True)
+        images = torch.ones(len(pixels), 1, *shape, requires_grad=True)
         output = network(images, *arguments)
         sum(output[index, 0, y, x] for index, (y, x) in enumerate(pixels)).backward()
         return images.grad[:, 0] != 0
@@ -25,7 +24,7 @@ def reach(influence):
     """The farthest that any output looks along a row or a column."""
 
     def farthest(network, *arguments):
-        centre = (network.radius // network.alignment + 12) * network.alignment
+        centre = ((network.radius + 16) // network.alignment + 1) * network.alignment
         phases = range(centre, centre + network.alignment)
         seen = influence(network, (network.alignment, 2 * centre), [(0, x) for x in phases], *arguments)
         return max(int((mask.any(0).nonzero() - x).abs().max()) for mask, x in zip(seen, phases, strict=True))

@@ -42,6 +42,20 @@ class Page:
         space: Space = "rgb" if colours == 3 else "grey"
         return cls(samples[..., :colours], space, alpha, bits, premultiplied and alpha is not None)
 
+    @classmethod
+    def all_of(cls, samples: np.ndarray, alpha: bool | None = None) -> list["Page"]:
+        """Views of an HxW, HxWxC or ...xHxWxC array. By default the last of two or four channels is alpha."""
+        if samples.ndim < 2 or samples.dtype.kind not in "buif":
+            raise TmbsnError(f"expected an image of real numbers, not {samples.dtype} of shape {samples.shape}")
+        planes = np.atleast_3d(samples)
+        colours = planes[..., :-1] if (planes.shape[-1] in (2, 4) if alpha is None else alpha) else planes
+        space: Space = "rgb" if colours.shape[-1] == 3 else "other"
+        return [cls(colours[at], space) for at in np.ndindex(planes.shape[:-3])]
+
+    @property
+    def is_rgb(self) -> bool:
+        return self.space == "rgb" and self.pixels.shape[2] >= 3
+
     @property
     def depth(self) -> int:
         return self.bits or 8 * self.pixels.itemsize

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# Networks see values up to this far outside 0..1. Their correction fades to nothing over as much again.
+HEADROOM = 0.25
 SAMPLE_SIZE = 1 << 19
 NOISE_LAG = 3  # camera noise is correlated over a pixel or two
 VISIBLE_NOISE = 1 / 255  # the least that networks are trained on
@@ -25,6 +27,17 @@ class ValueScale:
                 unit -= self.offset
             unit /= self.span
             return unit.astype(np.float32, copy=False)
+
+    def to_bounded_unit(self, pixels: np.ndarray) -> np.ndarray:
+        """The same without the hot pixels and NaN that would swamp a loss or a variance."""
+        return np.nan_to_num(self.to_unit(pixels), copy=False).clip(-HEADROOM, 1 + HEADROOM)
+
+
+def channel_groups(channels: int, rgb: bool, network_channels: int = 3) -> list[slice]:
+    """The channels that share a map and go through a network together. A three-channel network knows only RGB."""
+    matches = rgb if network_channels == 3 else channels == network_channels
+    together = network_channels if matches else 1
+    return [slice(0, together), *(slice(channel, channel + 1) for channel in range(together, channels))]
 
 
 def nominal_scale(dtype: np.dtype, bits: int | None = None) -> ValueScale:

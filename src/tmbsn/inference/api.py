@@ -10,7 +10,6 @@ from PIL import Image
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import Page, read_image
-from tmbsn.images.base import Space
 from tmbsn.images.find import StrPath
 from tmbsn.inference.arrays import Strength
 from tmbsn.inference.batch import Result, run_jobs
@@ -61,14 +60,9 @@ def denoise(
         return _from_pillow(image, denoiser)
 
     samples = np.array(image)
-    if samples.ndim < 2 or samples.dtype.kind not in "buif":
-        raise TmbsnError(f"expected an image of real numbers, not {samples.dtype} of shape {samples.shape}")
-    planes = np.atleast_3d(samples)
-    channels = planes.shape[-1]
-    has_alpha = channels in (2, 4) and channels != denoiser.engine.channels if alpha is None else alpha
-    colours = planes[..., : channels - has_alpha]
-    space: Space = "rgb" if colours.shape[-1] == 3 else "other"
-    denoiser.clean([Page(colours[at], space) for at in np.ndindex(planes.shape[:-3])])
+    if alpha is None and samples.shape[2:][-1:] == (denoiser.engine.channels,):
+        alpha = False
+    denoiser.clean(Page.all_of(samples, alpha))
     return samples
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.scale import ValueScale, value_scale
+from tmbsn.images.scale import HEADROOM, ValueScale, channel_groups, value_scale
 from tmbsn.inference.tiles import Span, cut_tile, plan_tiles
 
 if TYPE_CHECKING:
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 TILE_PIXELS = 1_000_000  # the paper's networks need kilobytes a pixel
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
-# Networks see values up to this far outside 0..1. Their correction fades to nothing over as much again.
-HEADROOM = 0.25
 # A result stays between the least and greatest input this near it, so flat areas stay flat and nothing overflows.
 NEIGHBOURHOOD = 15
 
@@ -72,7 +70,7 @@ def denoise_array(
     rgb = channels == 3 if rgb is None else rgb
     # One pixel more than the radius, for the neighbours that stand in for a NaN.
     tiles = plan_tiles(height, width, engine.alignment, max(engine.radius + 1, NEIGHBOURHOOD), tile_pixels)
-    for group in _channel_groups(channels, rgb, engine.channels):
+    for group in channel_groups(channels, rgb, engine.channels):
         scale = value_scale(source[..., group], bits)
         for rows, columns in tiles:
             planes = _denoise_tile(cut_tile(source[..., group], rows, columns), rows, columns, engine, scale, strength)
@@ -80,13 +78,6 @@ def denoise_array(
                 target[rows.within_image, columns.within_image, channel] = plane
             advance(planes.size)
     return result
-
-
-def _channel_groups(channels: int, rgb: bool, engine_channels: int) -> list[slice]:
-    """The channels that go through the network together. A three-channel network knows only RGB."""
-    matches = rgb if engine_channels == 3 else channels == engine_channels
-    together = engine_channels if matches else 1
-    return [slice(0, together), *(slice(channel, channel + 1) for channel in range(together, channels))]
 
 
 def _denoise_tile(

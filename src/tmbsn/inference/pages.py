@@ -33,7 +33,7 @@ class Denoiser:
                 page.pixels,
                 self.engine,
                 self.strength,
-                rgb=page.space == "rgb" and page.pixels.shape[2] >= 3,
+                rgb=page.is_rgb,
                 bits=page.bits,
                 tile_pixels=self.tile_pixels,
                 advance=advance,
