@@ -13,8 +13,9 @@ from PIL import Image
 import tmbsn
 from tmbsn import TmbsnError
 from tmbsn.images import read_pixels
-from tmbsn.inference.arrays import Strength, denoise_array
+from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.batch import run_jobs
+from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import plan_jobs
 

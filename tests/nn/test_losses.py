@@ -10,8 +10,8 @@ def test_each_pixel_is_recharged_in_exactly_one_target_with_all_its_channels():
     # Target i is above the prediction only for i < 2, and the noisy image is above it everywhere.
     prediction = torch.zeros(2, 3, 64, 64, requires_grad=True)
     targets = torch.tensor([1.0, 1, -1, -1, -1]).view(5, 1, 1, 1, 1).expand(5, *prediction.shape)
-    generator = torch.Generator().manual_seed(0)
-    recharged_distillation_loss(prediction, targets, torch.ones_like(prediction), generator).backward()
+    torch.manual_seed(0)
+    recharged_distillation_loss(prediction, targets, torch.ones_like(prediction)).backward()
     above = ((5 - prediction.grad * prediction.numel()) / 2).round()
     assert above.unique().tolist() == [2, 3]
     assert (above == above[:, :1]).all()

@@ -65,7 +65,7 @@ def test_a_teacher_and_its_student_learn_to_denoise_from_noisy_images_alone(fold
         ("student", 200),
     ]
     assert student.card.training[0]["data"]["noisy"]["images"] == 4
-    log = np.loadtxt(tmp_path / "student.tmbsn.log.csv", delimiter=",", skiprows=1)
+    log = np.loadtxt(tmp_path / "student.tmbsn.log.csv", delimiter=",", skiprows=1, usecols=range(4))
     assert log[:, 0].tolist() == list(range(20, 201, 20)) and log[-1, 3] < log[0, 3]
     assert not (tmp_path / "student.tmbsn.checkpoint").exists()
 

@@ -3,8 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tmbsn.training.simulation import renoise, simulate_pair
+from tmbsn.training.simulation import sharp_scene, simulate_pair, with_sensor_noise
 from tmbsn.training.simulation.sensor import develop, photon_noise
+
+
+def renoise(estimate, size, rng):
+    scene = sharp_scene(estimate, size, rng)
+    return with_sensor_noise(scene, rng), scene
 
 
 @settings(max_examples=150)

@@ -5,8 +5,8 @@ import sys
 
 import typer
 
-from tmbsn.cli import denoise, evaluate, models, train
-from tmbsn.cli.denoise import printable
+from tmbsn.cli import denoise, evaluate, models, submit, train
+from tmbsn.cli.terminal import printable
 from tmbsn.errors import TmbsnError
 
 app = typer.Typer(
@@ -17,7 +17,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(denoise.denoise)
-app.add_typer(train.app, name="train")
+app.command()(train.train)
+app.add_typer(submit.app, name="submit")
 app.command()(evaluate.evaluate)
 app.command()(models.models)
 

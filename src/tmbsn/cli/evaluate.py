@@ -3,27 +3,42 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tmbsn.cli.options import Device, Json, ModelName
+
+if TYPE_CHECKING:
+    from tmbsn.evaluation import Scores
+
 
 def evaluate(
-    noisy: Annotated[Path, typer.Option(metavar="DIR", help="Noisy images.")],
+    noisy: Annotated[Path, typer.Option(metavar="DIR", help="Noisy images, or SIDD's noisy validation .mat file.")],
     clean: Annotated[Path, typer.Option(metavar="DIR", help="Their clean versions, under the same names.")],
-    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="A bundled model or a model file.")] = "default",
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")] = "auto",
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with each image's scores.")] = False,
+    model: ModelName = "default",
+    shifts: Annotated[str | None, typer.Option(metavar="S,S,...", help="Score a teacher at each of these.")] = None,
+    device: Device = "auto",
+    as_json: Json = False,
 ) -> None:
     """Score a model by the paper's protocol: PSNR and SSIM against clean images."""
     from tmbsn import evaluation
 
-    scores = evaluation.evaluate(noisy, clean, model, device)
-    if as_json:
-        typer.echo(json.dumps(asdict(scores) | {"protocol": evaluation.PROTOCOL}))
-        return
-    typer.echo(
+    if shifts is None:
+        scores = evaluation.evaluate(noisy, clean, model, device)
+        fields, lines = asdict(scores), [_line(scores)]
+    else:
+        if not all(part.strip().isdecimal() for part in shifts.split(",")):
+            raise typer.BadParameter("give whole numbers with commas between, such as 2,3,4", param_hint="--shifts")
+        by_shift = evaluation.evaluate_shifts(noisy, clean, model, [int(part) for part in shifts.split(",")], device)
+        fields = {"shifts": {shift: asdict(scores) for shift, scores in by_shift.items()}}
+        lines = [f"shift {shift}: {_line(scores)}" for shift, scores in by_shift.items()]
+    text = "\n".join([*lines, f"Protocol: {evaluation.PROTOCOL}"])
+    typer.echo(json.dumps(fields | {"protocol": evaluation.PROTOCOL}) if as_json else text)
+
+
+def _line(scores: "Scores") -> str:
+    return (
         f"PSNR {scores.psnr:.2f} dB (noisy: {scores.noisy_psnr:.2f}), SSIM {scores.ssim:.4f}, "
-        f"brightness error {scores.brightness_error:+.2f} levels, on {scores.count} image{'s' * (scores.count > 1)}\n"
-        f"Protocol: {evaluation.PROTOCOL}"
+        f"brightness error {scores.brightness_error:+.2f} levels, on {scores.count} image{'s' * (scores.count > 1)}"
     )

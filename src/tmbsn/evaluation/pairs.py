@@ -1,6 +1,6 @@
 """Scoring a model on pairs of noisy and clean images."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -8,12 +8,14 @@ from statistics import fmean
 import numpy as np
 
 from tmbsn.errors import TmbsnError
+from tmbsn.evaluation import sidd
 from tmbsn.evaluation.metrics import SSIM_WINDOW, psnr, ssim
+from tmbsn.evaluation.shifts import shift_engines
 from tmbsn.images import find_images, read_pixels
 from tmbsn.images.find import StrPath
 from tmbsn.images.scale import nominal_scale
 from tmbsn.inference.arrays import denoise_array
-from tmbsn.inference.engine import open_engine
+from tmbsn.inference.engine import Engine, open_engine
 from tmbsn.models import ModelSource, load_model
 
 
@@ -40,29 +42,71 @@ class Scores:
     images: list[ImageScore]
 
 
+# Each call goes through the pairs afresh, giving a name, a noisy image and its clean version.
+Pairs = Callable[[], Iterator[tuple[str, np.ndarray, np.ndarray]]]
+
+
 def evaluate(noisy: StrPath, clean: StrPath, model: ModelSource = "default", device: str = "auto") -> Scores:
-    """Denoise each image under `noisy` and compare it with the one of the same name, less its suffix, under `clean`."""
-    pairs = list(_pair_files(Path(noisy), Path(clean)))
-    engine = open_engine(load_model(model), device)
-    images = []
-    for name, noisy_file, clean_file in pairs:
-        before, truth = read_pixels(noisy_file), read_pixels(clean_file)
-        if (before.shape, before.dtype) != (truth.shape, truth.dtype):
-            raise TmbsnError(
-                f"{noisy_file} is {before.dtype} {before.shape}, but {clean_file} is {truth.dtype} {truth.shape}"
-            )
-        if min(truth.shape[:2]) < SSIM_WINDOW:
-            raise TmbsnError(f"{noisy_file}: SSIM needs at least {SSIM_WINDOW} pixels a side")
-        if not (np.isfinite(before).all() and np.isfinite(truth).all()):
-            raise TmbsnError(f"{name}: images with NaN or infinite pixels cannot be scored")
-        after, peak = denoise_array(before, engine), nominal_scale(truth.dtype).span
-        error = float(after.mean(dtype=np.float64) - truth.mean(dtype=np.float64)) * 255 / peak
-        images.append(
-            ImageScore(name, psnr(after, truth, peak), ssim(after, truth, peak), psnr(before, truth, peak), error)
-        )
+    """Denoise each image under `noisy` and compare it with the one of the same name, less its suffix, under `clean`.
+
+    The two may also be SIDD's validation `.mat` files.
+    """
+    return score(read_pairs(noisy, clean), [open_engine(load_model(model), device)])[0]
+
+
+def evaluate_shifts(
+    noisy: StrPath, clean: StrPath, teacher: ModelSource, shifts: Sequence[int], device: str = "auto"
+) -> dict[int, Scores]:
+    """Like `evaluate`, for a teacher at each of several shifts, in one pass."""
+    pairs = read_pairs(noisy, clean)
+    return dict(zip(shifts, score(pairs, shift_engines(load_model(teacher), shifts, device)), strict=True))
+
+
+def score(pairs: Pairs, engines: Sequence[Engine]) -> list[Scores]:
+    """Each engine's scores."""
+    rows = [[_score(name, before, truth, engine) for engine in engines] for name, before, truth in pairs()]
     fields = ("psnr", "ssim", "noisy_psnr", "brightness_error")
-    means = {field: fmean(getattr(image, field) for image in images) for field in fields}
-    return Scores(**means, count=len(images), images=images)
+    return [
+        Scores(
+            **{field: fmean(getattr(image, field) for image in column) for field in fields},
+            count=len(column),
+            images=list(column),
+        )
+        for column in zip(*rows, strict=True)
+    ]
+
+
+def _score(name: str, before: np.ndarray, truth: np.ndarray, engine: Engine) -> ImageScore:
+    if min(truth.shape[:2]) < SSIM_WINDOW:
+        raise TmbsnError(f"{name}: SSIM needs at least {SSIM_WINDOW} pixels a side")
+    if not (np.isfinite(before).all() and np.isfinite(truth).all()):
+        raise TmbsnError(f"{name}: images with NaN or infinite pixels cannot be scored")
+    after, peak = denoise_array(before, engine), nominal_scale(truth.dtype).span
+    error = float(after.mean(dtype=np.float64) - truth.mean(dtype=np.float64)) * 255 / peak
+    return ImageScore(name, psnr(after, truth, peak), ssim(after, truth, peak), psnr(before, truth, peak), error)
+
+
+def read_pairs(noisy: StrPath, clean: StrPath) -> Pairs:
+    """Match two folders, two images or two files of SIDD blocks. Images are decoded only as they are scored."""
+    noisy, clean = Path(noisy), Path(clean)
+    if ".mat" in (noisy.suffix.lower(), clean.suffix.lower()):
+        befores, truths = sidd.read_blocks(noisy, sidd.NOISY), sidd.read_blocks(clean, sidd.CLEAN)
+        _check_alike(noisy, befores, clean, truths)
+        return lambda: ((f"{i}_{j}", befores[i, j], truths[i, j]) for i, j in np.ndindex(befores.shape[:2]))
+    files = list(_pair_files(noisy, clean))
+
+    def pairs() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        for name, noisy_file, clean_file in files:
+            before, truth = read_pixels(noisy_file), read_pixels(clean_file)
+            _check_alike(noisy_file, before, clean_file, truth)
+            yield name, before, truth
+
+    return pairs
+
+
+def _check_alike(noisy: Path, before: np.ndarray, clean: Path, truth: np.ndarray) -> None:
+    if (before.shape, before.dtype) != (truth.shape, truth.dtype):
+        raise TmbsnError(f"{noisy} is {before.dtype} {before.shape}, but {clean} is {truth.dtype} {truth.shape}")
 
 
 def _pair_files(noisy: Path, clean: Path) -> Iterator[tuple[str, Path, Path]]:

@@ -1,6 +1,7 @@
 """List the image files that paths stand for."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -17,6 +18,16 @@ def find_images(paths: StrPath | Iterable[StrPath]) -> list[Path]:
         for file in images_in(path):
             found.setdefault(file.resolve(), file)
     return list(found.values())
+
+
+def find_noisy_images(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """Like `find_images`, without the ground truth that SIDD keeps beside its noisy images."""
+    files = find_images(paths)
+    sidd_scenes = {file.parent for file in files if "NOISY" in file.name}
+    noisy = [file for file in files if not re.search("GT" if file.parent in sidd_scenes else "GT_SRGB", file.name)]
+    if not noisy:
+        raise TmbsnError(f"{files[0]} is ground truth, which is never learned from; give the NOISY images")
+    return noisy
 
 
 def existing_paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:

@@ -12,7 +12,7 @@ import numpy as np
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import Page
 from tmbsn.images.files import read_image
-from tmbsn.images.find import StrPath, find_images
+from tmbsn.images.find import StrPath, find_noisy_images
 from tmbsn.images.scale import channel_groups, value_scale
 
 BLOCK = 256
@@ -52,7 +52,7 @@ def list_sources(sources: Sources) -> list[Path | np.ndarray]:
     listed = [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else list(sources)
     arrays = [source for source in listed if isinstance(source, np.ndarray)]
     paths = [source for source in listed if not isinstance(source, np.ndarray)]
-    return [*arrays, *(find_images(paths) if paths or not arrays else [])]
+    return [*arrays, *(find_noisy_images(paths) if paths or not arrays else [])]
 
 
 def sample_blocks(sources: Sources, max_samples: int, max_bytes: int) -> Sample:

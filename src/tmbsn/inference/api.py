@@ -11,11 +11,12 @@ from PIL import Image
 from tmbsn.errors import TmbsnError
 from tmbsn.images import Page, read_image
 from tmbsn.images.find import StrPath
-from tmbsn.inference.arrays import Strength
 from tmbsn.inference.batch import Result, run_jobs
+from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import plan_jobs
 from tmbsn.models import ModelSource
+from tmbsn.resources import worker
 
 
 class Options(TypedDict, total=False):
@@ -85,8 +86,9 @@ def denoise_files(
 
     A file that fails does not stop the rest: look at each result's `status`. `format` is an extension such as "tif".
     `on_result` hears of each file as it ends, and `on_progress` of how many are done, in fractions of a file.
+    Under `torchrun`, each worker takes its share of the files.
     """
-    jobs = plan_jobs(inputs, Path(output), format)
+    jobs = plan_jobs(inputs, Path(output), format)[worker().rank :: worker().total]
     denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
     return run_jobs(jobs, denoiser, overwrite, on_result, on_progress)
 

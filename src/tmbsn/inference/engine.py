@@ -1,40 +1,47 @@
 """One small interface over ONNX Runtime and PyTorch."""
 
-import os
+import shutil
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
 
 from tmbsn.models import Model
+from tmbsn.resources import usable_cpus
 
 
 class Engine(Protocol):
-    """A loaded network. `run` maps float32 NCHW in about 0..1 to the same shape, unclipped.
+    """A loaded network. `run` maps float32 NCHW in about 0..1 to the same shape, unclipped, or raises MemoryError.
 
-    Sides are multiples of `alignment`, and no output depends on an input more than `radius` pixels away.
+    Sides are multiples of `alignment`, and no output depends on an input more than `radius` pixels away. It gains from
+    taking tiles together up to `batch_pixels`.
     """
 
     channels: int
     alignment: int
     radius: int
+    batch_pixels: int
 
     def run(self, batch: np.ndarray) -> np.ndarray: ...
 
 
-def usable_cpus() -> int:
-    """How many CPUs this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @lru_cache(maxsize=4)
 def open_engine(model: Model, device: str = "auto", threads: int | None = None) -> Engine:
-    """ONNX Runtime for a student on the CPU, which is what `auto` picks; PyTorch for teachers and other devices."""
-    threads = threads or usable_cpus()
-    if model.graph is not None and device in ("auto", "cpu"):
+    """ONNX Runtime for a student on the CPU; PyTorch for teachers and other devices."""
+    if model.graph is not None and (device == "cpu" or (device == "auto" and not _has_cuda())):
         from tmbsn.inference.onnx_engine import OnnxEngine
 
-        return OnnxEngine(model, threads)
+        return OnnxEngine(model, threads or usable_cpus())
     from tmbsn.inference.torch_engine import TorchEngine
 
-    return TorchEngine(model, device, threads)
+    return TorchEngine.open(model, device, threads)
+
+
+def _has_cuda() -> bool:
+    """Importing PyTorch takes longer than a small job, so it is asked only where NVIDIA's driver is installed."""
+    if not (shutil.which("nvidia-smi") and find_spec("torch")):
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -16,6 +16,8 @@ onnxruntime.disable_telemetry_events()  # covers a program that imported it befo
 
 
 class OnnxEngine:
+    batch_pixels = 0
+
     def __init__(self, model: Model, threads: int) -> None:
         self.channels, self.alignment, self.radius = model.card.channels, model.card.alignment, model.card.radius
         options = onnxruntime.SessionOptions()

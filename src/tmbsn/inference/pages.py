@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmbsn.images import Page
-from tmbsn.inference.arrays import FULL_STRENGTH, TILE_PIXELS, Strength, denoise_array
+from tmbsn.inference.arrays import TILE_PIXELS, denoise_array
+from tmbsn.inference.correction import FULL_STRENGTH, Strength
 from tmbsn.inference.engine import Engine, open_engine
 from tmbsn.models import ModelSource, load_model
 

@@ -1,29 +1,58 @@
 """Teachers anywhere, and students on a GPU, through PyTorch."""
 
-from tmbsn.models.networks import to_network  # first, because it says how to install PyTorch
+from tmbsn.models.networks import Network, on_device, to_network  # first, because it says how to install PyTorch
 
 # isort: split
+from collections.abc import Sequence
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from tmbsn.models import Model
 from tmbsn.nn import Teacher
-from tmbsn.nn.devices import pick_device
+from tmbsn.nn.devices import pick_device, use_threads
+
+GPU_BATCH_PIXELS = 8_000_000
 
 
 class TorchEngine:
-    def __init__(self, model: Model, device: str, threads: int) -> None:
-        card = model.card
-        self.channels, self.alignment = card.channels, card.alignment
-        self.radius = card.radius + max(card.shifts, default=0)
-        self._shifts = card.shifts
-        self._device = pick_device(device)
-        self._network = to_network(model).to(self._device).eval()
-        torch.set_num_threads(threads)
+    """Runs a network where it is. A teacher's result is its mean over `shifts`."""
 
-    @torch.inference_mode()
+    def __init__(self, network: Network, channels: int, shifts: Sequence[int] = ()) -> None:
+        self._network, self._shifts = network, shifts
+        self._device = next(network.parameters()).device
+        self.channels, self.alignment = channels, network.alignment
+        self.radius = network.radius + max(shifts, default=0)
+        self.half_precision = self._device.type != "cpu"
+        self.batch_pixels = GPU_BATCH_PIXELS if self.half_precision and not shifts else 0
+
+    @classmethod
+    def open(cls, model: Model, device: str, threads: int | None, shifts: Sequence[int] = ()) -> "TorchEngine":
+        use_threads(threads)
+        network = on_device(to_network(model), pick_device(device))
+        return cls(network, model.card.channels, shifts or model.card.shifts)
+
     def run(self, batch: np.ndarray) -> np.ndarray:
-        noisy = torch.tensor(batch, device=self._device)
-        if isinstance(self._network, Teacher):
-            return self._network.at_shifts(noisy, self._shifts).mean(0).cpu().numpy()
-        return self._network(noisy).cpu().numpy()
+        results = self.run_each(batch)
+        return results[0] if len(results) == 1 else results.mean(0)
+
+    @torch.no_grad()
+    def run_each(self, batch: np.ndarray) -> np.ndarray:
+        """SNCHW: a teacher's result at each shift, or a student's one."""
+        try:
+            noisy = torch.tensor(batch, device=self._device).contiguous(memory_format=torch.channels_last)
+            results = self._forward(noisy, self.half_precision)
+            if self.half_precision and not results.isfinite().all():
+                results = self._forward(noisy, False)
+            return results.contiguous().cpu().numpy()
+        except RuntimeError as error:
+            if "out of memory" not in str(error):  # MPS has no exception type for it
+                raise
+        raise MemoryError  # outside the handler, whose traceback would keep the tensors alive
+
+    def _forward(self, noisy: Tensor, half_precision: bool) -> Tensor:
+        with torch.autocast(self._device.type, torch.float16, enabled=half_precision):
+            if isinstance(self._network, Teacher):
+                return self._network.at_shifts(noisy, self._shifts).float()
+            return self._network(noisy).float()[None]

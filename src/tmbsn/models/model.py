@@ -32,6 +32,11 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.card.architecture}, {self.card.channels} channels, {self.card.parameters:,} parameters)"
 
+    @property
+    def checksum(self) -> int:
+        """Of the weights alone."""
+        return zlib.crc32(b"".join(self.weights[name].tobytes() for name in sorted(self.weights)))
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to `path`, atomically."""
         with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:

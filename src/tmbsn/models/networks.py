@@ -18,12 +18,14 @@ ARCHITECTURES: dict[str, type[Network]] = {
 }
 
 
-def build_network(architecture: str, channels: int, options: dict[str, Any]) -> Network:
+def build_network(architecture: str, channels: int, options: dict[str, Any], seed: int = 0) -> Network:
     """A network with random weights."""
     if architecture not in ARCHITECTURES:
         raise TmbsnError(f"unknown architecture {architecture!r}: choose from {', '.join(ARCHITECTURES)}")
     try:
-        return ARCHITECTURES[architecture](channels=channels, **options)  # type: ignore[call-arg]
+        with torch.random.fork_rng([]):
+            torch.random.default_generator.manual_seed(seed)
+            return ARCHITECTURES[architecture](channels=channels, **options)  # type: ignore[call-arg]
     except (TypeError, ValueError, IndexError, RuntimeError) as error:
         raise TmbsnError(f"{architecture} cannot be built with {options}: {error}") from error
 
@@ -38,8 +40,18 @@ def to_network(model: Model) -> Network:
     return network
 
 
-def to_model(network: Network, channels: int, options: dict[str, Any], **history: Any) -> Model:
-    """Pack a network that was built with `channels` and `options`. `history` fills the rest of its card."""
+def on_device(network: Network, device: torch.device) -> Network:
+    """The network on `device`, in the memory layout in which convolutions are fastest."""
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def to_model(
+    network: Network, channels: int, options: dict[str, Any], graph: bytes | None = None, **history: Any
+) -> Model:
+    """Pack a network that was built with `channels` and `options`. `history` fills the rest of its card.
+
+    Exporting a student's `graph` takes seconds, so pass that of a model of the same shape if there is one.
+    """
     weights = {name: tensor.cpu().numpy().copy(order="C") for name, tensor in network.state_dict().items()}
     card = Card(
         role="teacher" if isinstance(network, nn.Teacher) else "student",
@@ -54,4 +66,4 @@ def to_model(network: Network, channels: int, options: dict[str, Any], **history
     if card.role == "teacher":
         return Model(card, weights)
     # A fresh copy is on the CPU and in the plain memory layout, whatever training used.
-    return Model(card, weights, export_graph(to_network(Model(card, weights)), channels))
+    return Model(card, weights, graph or export_graph(to_network(Model(card, weights)), channels))

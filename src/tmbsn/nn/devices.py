@@ -1,8 +1,16 @@
-"""Where PyTorch runs, and at what precision."""
+"""Where PyTorch runs, at what precision, and with how much of the machine."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from tmbsn.errors import TmbsnError
+from tmbsn.resources import usable_cpus, worker
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def pick_device(name: str) -> torch.device:
@@ -11,7 +19,12 @@ def pick_device(name: str) -> torch.device:
     present = [kind for kind, is_here in available.items() if is_here]
     if name != "auto" and name not in present:
         raise TmbsnError(f"device {name!r} is not available here: choose from auto, {', '.join(present)}")
-    return torch.device(present[0] if name == "auto" else name)
+    kind = present[0] if name == "auto" else name
+    return torch.device(kind, worker().local_rank % torch.cuda.device_count()) if kind == "cuda" else torch.device(kind)
+
+
+def use_threads(threads: int | None) -> None:
+    torch.set_num_threads(threads or usable_cpus())
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -19,3 +32,25 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def fast_precision(device: torch.device, allowed: bool = True) -> torch.autocast:
+    """Mixed precision for training, where it is faster."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=allowed and has_fast_bfloat16(device))
+
+
+@contextmanager
+def recycled_memory() -> Iterator[None]:
+    """Make glibc keep freed blocks. Otherwise every large tensor of every step is paged in afresh."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_MMAP_MAX, 65536)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        libc.malloc_trim(0)

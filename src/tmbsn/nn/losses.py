@@ -9,19 +9,21 @@ _FLOOR = 1 / 255
 
 
 def recharged_distillation_loss(
-    prediction: Tensor, targets: Tensor, noisy: Tensor, generator: torch.Generator | None = None
+    prediction: Tensor, targets: Tensor, noisy: Tensor, owners: Tensor | None = None
 ) -> Tensor:
     """The paper's Eq. 3: the sum over shifts of `|prediction - (T (1 - M) + noisy M)|`, for SNCHW `targets`.
 
-    The masks `M` split the pixels at random: each is recharged with its noisy value in exactly one target.
+    The masks `M` split the pixels at random: each is recharged with its noisy value in exactly one target. `owners`
+    (N1HW) says in which, where the caller draws that itself.
 
     >>> image = torch.ones(1, 3, 4, 4)
     >>> recharged_distillation_loss(image, torch.zeros(5, 1, 3, 4, 4), image).item()
     4.0
     """
     count, batch, _, height, width = targets.shape
-    owner = torch.randint(count, (batch, 1, height, width), generator=generator).to(targets.device)
-    recharged = owner == torch.arange(count, device=targets.device).view(-1, 1, 1, 1, 1)
+    if owners is None:
+        owners = torch.randint(count, (batch, 1, height, width), device=targets.device)
+    recharged = owners == torch.arange(count, device=targets.device).view(-1, 1, 1, 1, 1)
     return (prediction - torch.where(recharged, noisy, targets).detach()).abs().mean((1, 2, 3, 4)).sum()
 
 

@@ -66,7 +66,9 @@ def describe(sample: Sample) -> Analysis:
         notes += [f"the noise shows {uncovered}, which no diamond covers: a teacher would take it for the picture"]
 
     if len(sample.types) == 1:
-        offsets, spans = np.array([(block.offset, block.span) for block in sample.blocks])[patches.blocks].swapaxes(0, 1)
+        offsets, spans = np.array([(block.offset, block.span) for block in sample.blocks])[patches.blocks].swapaxes(
+            0, 1
+        )
     else:
         offsets, spans = 0, 255
         notes += ["the images differ in bit depth, so figures are in 255ths of each one's range"]

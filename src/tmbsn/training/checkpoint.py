@@ -8,6 +8,7 @@ import torch
 
 from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
+from tmbsn.training import workers
 
 FORMAT_VERSION = 1
 
@@ -19,23 +20,28 @@ class RunState:
     network: torch.nn.Module
     optimiser: torch.optim.Optimizer
     settings: dict[str, Any]
+    path: Path
     step: int = 0
     seconds: float = 0.0
 
-    def save(self, path: Path) -> None:
+    def save(self) -> None:
+        if not workers.is_leader():
+            return
         parts = {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
         position = {"step": self.step, "seconds": self.seconds}
-        with atomic_write(path) as file:
+        with atomic_write(self.path) as file:
             torch.save({"format": FORMAT_VERSION, "settings": self.settings} | parts | position, file)
 
-    def restore(self, path: Path) -> None:
+    def restore(self) -> None:
+        """Go on from the file at `path`, if there is one."""
         try:
-            saved = torch.load(path, map_location="cpu", weights_only=True)
+            if (saved := workers.from_leader(self._read)) is None:
+                return
             if saved["format"] > FORMAT_VERSION:
-                raise TmbsnError(f"{path}: saved by a newer tmbsn; upgrade tmbsn to resume it")
+                raise TmbsnError(f"{self.path}: saved by a newer tmbsn; upgrade tmbsn to resume it")
             if changed := [name for name, value in saved["settings"].items() if self.settings.get(name) != value]:
                 raise TmbsnError(
-                    f"{path} is from a run with other settings ({', '.join(changed)}): "
+                    f"{self.path} is from a run with other settings ({', '.join(changed)}): "
                     "repeat those to resume it, or delete it to start afresh"
                 )
             self.network.load_state_dict(saved["network"])
@@ -44,4 +50,7 @@ class RunState:
         except TmbsnError:
             raise
         except Exception as error:  # the restricted unpickler reports damage with many exception types
-            raise TmbsnError(f"{path}: damaged checkpoint; delete it to start afresh") from error
+            raise TmbsnError(f"{self.path}: damaged checkpoint; delete it to start afresh") from error
+
+    def _read(self) -> dict[str, Any] | None:
+        return torch.load(self.path, map_location="cpu", weights_only=True) if self.path.exists() else None

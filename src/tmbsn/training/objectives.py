@@ -1,21 +1,25 @@
 """What one training step minimises, for a teacher and for a student."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
 from tmbsn.errors import TmbsnError
-from tmbsn.models.networks import Network
 from tmbsn.nn import linear_light_loss, psnr_loss, recharged_distillation_loss, rms_loss
-from tmbsn.training.crops import Pictures, random_views, to_tensor
+from tmbsn.training.pictures import Pictures
 from tmbsn.training.recipe import Recipe
+from tmbsn.training.views import view
 
-# The loss of a step's batch. It depends on nothing but its arguments, so a resumed run repeats an unbroken one.
-Objective = Callable[[Network, int, Generator], Tensor]
+# The random numbers of each crop that this worker takes, by the crop's place in the whole batch.
+Draws = dict[int, Generator]
+# A step's loss. It depends on nothing but its arguments, so resuming or adding workers changes no update.
+Objective = Callable[[Callable[..., Tensor], int, Draws], Tensor]
+# For a step, one (1 + T)CHW stack for each generator: a noisy crop followed by its targets.
+Crops = Callable[[int, list[Generator]], Sequence[Tensor]]
 
 _BLIND_SPOT_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "l1": F.l1_loss,
@@ -26,19 +30,13 @@ _BLIND_SPOT_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 _INTERIOR = (..., slice(4, -4), slice(4, -4))
 
 
-class Crops(Protocol):
-    def draw(self, step: int, rng: Generator) -> Tensor:
-        """A noisy crop followed by its targets, (1 + T)CHW."""
-
-
 def teacher_objective(pictures: Pictures, recipe: Recipe, device: torch.device) -> Objective:
     """Predict each noisy pixel from outside its blind spot."""
     if recipe.loss not in _BLIND_SPOT_LOSSES:
         raise TmbsnError(f"a teacher's loss must be one of {', '.join(_BLIND_SPOT_LOSSES)}, not {recipe.loss!r}")
 
-    def objective(network: Network, step: int, rng: Generator) -> Tensor:
-        noisy = random_views([to_tensor(pictures.square(recipe.crop, rng)) for _ in range(recipe.batch)], rng)
-        noisy = noisy.to(device)
+    def objective(network: Callable[..., Tensor], step: int, draws: Draws) -> Tensor:
+        noisy = _batch([pictures.square(recipe.crop, rng) for rng in draws.values()], draws, device)
         return _BLIND_SPOT_LOSSES[recipe.loss](network(noisy, recipe.shift), noisy)
 
     return objective
@@ -48,14 +46,24 @@ def student_objective(sources: Sequence[tuple[Crops, int]], recipe: Recipe, devi
     """Match the targets of a batch that takes so many crops from each source."""
     if recipe.loss not in ("recharged", "psnr"):
         raise TmbsnError(f"a student's loss must be recharged or psnr, not {recipe.loss!r}")
+    source_at = [source for source, count in sources for _ in range(count)]
 
-    def objective(network: Network, step: int, rng: Generator) -> Tensor:
-        crops = [source.draw(step, rng) for source, count in sources for _ in range(count)]
-        batch = random_views(crops, rng).to(device).transpose(0, 1)
+    def objective(network: Callable[..., Tensor], step: int, draws: Draws) -> Tensor:
+        crops: list[Tensor] = []
+        for source, _ in sources:
+            if rngs := [rng for place, rng in draws.items() if source_at[place] is source]:
+                crops += source(step, rngs)
+        batch = _batch(crops, draws, device).transpose(0, 1)
         noisy, targets = batch[0].contiguous(memory_format=torch.channels_last), batch[1:]
         if recipe.loss == "recharged":
-            generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-            return recharged_distillation_loss(network(noisy), targets, noisy, generator)
+            owners = np.stack([rng.integers(len(targets), size=(1, *noisy.shape[2:])) for rng in draws.values()])
+            return recharged_distillation_loss(network(noisy), targets, noisy, torch.from_numpy(owners).to(device))
         return psnr_loss(network(noisy)[_INTERIOR], targets[0][_INTERIOR])
 
     return objective
+
+
+def _batch(crops: Sequence[Tensor], draws: Draws, device: torch.device) -> Tensor:
+    """The crops stacked on a new first axis, each flipped and turned at random."""
+    pairs = zip(crops, draws.values(), strict=True)
+    return torch.stack([view(crop.to(device).float(), int(rng.integers(8))) for crop, rng in pairs])

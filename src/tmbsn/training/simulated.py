@@ -9,9 +9,11 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from tmbsn.training.crops import Pictures, to_tensor
-from tmbsn.training.simulation import renoise, simulate_pair
-from tmbsn.training.targets import DistilledCrops
+from tmbsn.training.objectives import Crops
+from tmbsn.training.pictures import Pictures
+from tmbsn.training.simulation import sharp_scene, simulate_pair
+from tmbsn.training.targets import TargetBlocks
+from tmbsn.training.views import to_array, to_tensor
 
 # Simulating a pair costs a good part of training on it, so each is drawn about `_USES` times while it is in the pool.
 _POOL, _USES = 600, 3
@@ -19,41 +21,42 @@ _JPEG_BLOCK = 8
 
 # Makes a noisy and a clean image of a size, for use from a step on.
 Simulator = Callable[[int, int, Generator], tuple[np.ndarray, np.ndarray]]
+# Makes a noisy version of a clean image.
+Noise = Callable[[np.ndarray, Generator], np.ndarray]
 
 
-class SimulatedCrops:
-    """Gives 2CHW stacks: a noisy crop, then its clean original."""
-
-    def __init__(self, simulate: Simulator, crop: int, per_step: int, seed: int) -> None:
-        self._simulate, self._crop, self._per_step, self._seed = simulate, crop, per_step, seed
-        self._pair = lru_cache(2 * _POOL)(self._make_pair)
-        cv2.setNumThreads(torch.get_num_threads())
-
-    def draw(self, step: int, rng: Generator) -> Tensor:
-        newest = (step + 1) * self._per_step // _USES
-        pair = self._pair(int(rng.integers(max(0, newest - _POOL), newest + 1)))
-        # Most JPEGs reach the network with their blocks on its grid, but cropped ones do not.
-        top, left = rng.integers(_JPEG_BLOCK, size=2) if rng.random() < 0.5 else (0, 0)
-        return pair[..., top : top + self._crop, left : left + self._crop]
-
-    def _make_pair(self, index: int) -> Tensor:
-        rng = np.random.default_rng([self._seed, index, 1])
-        return to_tensor(np.stack(self._simulate(self._crop + _JPEG_BLOCK, index * _USES // self._per_step, rng)))
-
-
-def photo_crops(photos: Pictures, crop: int, per_step: int, seed: int) -> SimulatedCrops:
+def photo_crops(photos: Pictures, crop: int, per_step: int, seed: int) -> Crops:
     """Every kind of simulated noise, over clean photos."""
 
     def simulate(size: int, step: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-        return simulate_pair(lambda side: photos.square(side, rng), size, rng)
+        return simulate_pair(lambda side: to_array(photos.square(side, rng)), size, rng)
 
-    return SimulatedCrops(simulate, crop, per_step, seed)
+    return _pooled(simulate, crop, per_step, seed)
 
 
-def renoised_crops(distilled: DistilledCrops, crop: int, per_step: int, seed: int) -> SimulatedCrops:
-    """Sensor noise over the teachers' estimates, which needs no clean image."""
+def renoised_crops(blocks: TargetBlocks, add_noise: Noise, crop: int, per_step: int, seed: int) -> Crops:
+    """New noise over the teachers' estimates, which needs no clean image."""
 
     def simulate(size: int, step: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-        return renoise(lambda side: distilled.square(side, step, rng)[1].movedim(0, -1).contiguous().numpy(), size, rng)
+        scene = sharp_scene(lambda side: to_array(blocks.square(side, step, rng)[1]), size, rng)
+        return add_noise(scene, rng), scene
 
-    return SimulatedCrops(simulate, crop, per_step, seed)
+    return _pooled(simulate, crop, per_step, seed)
+
+
+def _pooled(simulate: Simulator, crop: int, per_step: int, seed: int) -> Crops:
+    cv2.setNumThreads(torch.get_num_threads())
+
+    @lru_cache(2 * _POOL)
+    def pair(index: int) -> Tensor:
+        rng = np.random.default_rng([seed, index, 0, 1])
+        return to_tensor(np.stack(simulate(crop + _JPEG_BLOCK, index * _USES // per_step, rng)))
+
+    def draw(step: int, rng: Generator) -> Tensor:
+        newest = (step + 1) * per_step // _USES
+        chosen = pair(int(rng.integers(max(0, newest - _POOL), newest + 1)))
+        # Most JPEGs reach the network with their blocks on its grid, but cropped ones do not.
+        top, left = rng.integers(_JPEG_BLOCK, size=2) if rng.random() < 0.5 else (0, 0)
+        return chosen[..., top : top + crop, left : left + crop]
+
+    return lambda step, rngs: [draw(step, rng) for rng in rngs]

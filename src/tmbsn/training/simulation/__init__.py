@@ -1,5 +1,6 @@
 """Simulated camera noise over clean photos."""
 
-from tmbsn.training.simulation.pairs import renoise, simulate_pair
+from tmbsn.training.simulation.pairs import simulate_pair, with_sensor_noise
+from tmbsn.training.simulation.scenes import sharp_scene
 
-__all__ = ["renoise", "simulate_pair"]
+__all__ = ["sharp_scene", "simulate_pair", "with_sensor_noise"]

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from tmbsn.training.simulation import finishing, sensor
 from tmbsn.training.simulation.draws import chance, log_uniform
 from tmbsn.training.simulation.finishing import Pair
-from tmbsn.training.simulation.scenes import busy_piece, photo_scene, plain_scene, specimen_scene
+from tmbsn.training.simulation.scenes import photo_scene, plain_scene, specimen_scene
 
 # Gives a scene of a size, with a chance of being soft.
 Scenes = Callable[[int, float], np.ndarray]
@@ -36,16 +36,9 @@ def simulate_pair(photo: Callable[[int], np.ndarray], size: int, rng: Generator)
     return noisy, clean
 
 
-def renoise(estimate: Callable[[int], np.ndarray], size: int, rng: Generator) -> Pair:
-    """Like `simulate_pair`, with sensor noise alone, over a teacher's `estimate(side)` in place of a clean photo.
-
-    Shrinking the estimate gives it back the sharpness that the blind spot took, and hides what noise it has left.
-    """
-    scene = cv2.resize(
-        busy_piece(estimate, round(size * rng.uniform(1, 2.4))), (size, size), interpolation=cv2.INTER_AREA
-    )
-    scene = scene.clip(0, 1)
-    return np.rint(sensor.develop(scene, log_uniform(rng, 1e-4, 2e-2), rng) * 255) / 255, scene
+def with_sensor_noise(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """An RGB scene as a random camera without noise reduction would save it."""
+    return np.rint(sensor.develop(scene.clip(0, 1), log_uniform(rng, 1e-4, 2e-2), rng) * 255) / 255
 
 
 def _noiseless(scenes: Scenes, size: int, rng: Generator) -> Pair:

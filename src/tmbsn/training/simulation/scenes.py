@@ -13,14 +13,23 @@ def photo_scene(photo: Callable[[int], np.ndarray], size: int, softness: float, 
     """A square from `photo(side)`. `softness` is its chance of the blur that a camera's own pixels show."""
     soft = chance(rng, softness)
     zoom = log_uniform(rng, 1, 3) if soft else log_uniform(rng, 0.5, 1) if chance(rng, 0.4) else 1
-    piece = busy_piece(photo, round(size / zoom))
+    piece = _busy_piece(photo, round(size / zoom))
     scene = cv2.resize(piece, (size, size), interpolation=cv2.INTER_CUBIC if len(piece) < size else cv2.INTER_AREA)
     if soft and chance(rng, 0.4):
         scene = cv2.GaussianBlur(scene, (0, 0), log_uniform(rng, 0.5, 2))
     return _regrade(scene, rng)
 
 
-def busy_piece(photo: Callable[[int], np.ndarray], side: int) -> np.ndarray:
+def sharp_scene(estimate: Callable[[int], np.ndarray], size: int, rng: Generator) -> np.ndarray:
+    """A square from a teacher's `estimate(side)`, to stand in for a clean photo.
+
+    Shrinking the estimate gives it back the sharpness that the blind spot took, and hides what noise it has left.
+    """
+    piece = _busy_piece(estimate, round(size * rng.uniform(1, 2.4)))
+    return cv2.resize(piece, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def _busy_piece(photo: Callable[[int], np.ndarray], side: int) -> np.ndarray:
     """The busier of two pieces, because most of a photo is smooth and teaches little."""
     return max(photo(side), photo(side), key=lambda piece: float(piece[::4, ::4, 1].std()))
 

@@ -1,0 +1,39 @@
+"""Showing progress and users' text on a terminal."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+_LINE_SECONDS = 30
+
+
+def printable(text: str) -> str:
+    """One line with control characters and undecodable bytes spelled out, so that a name cannot act on a terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+@contextmanager
+def progress_bar(title: str, lines: bool = False) -> Iterator[Callable[..., None]]:
+    """Gives `show(done, total, text)`: a bar on a terminal and, with `lines`, the text now and then anywhere else."""
+    if not sys.stderr.isatty():
+        next_line = 0.0 if lines else math.inf
+
+        def write(done: float, total: float = 1, text: str = title) -> None:
+            nonlocal next_line
+            if time.monotonic() >= next_line:
+                typer.echo(text, err=True)
+                next_line = time.monotonic() + _LINE_SECONDS
+
+        yield write
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total=1, text=title: bar.update(task, completed=done, total=total, description=text)
