@@ -8,16 +8,37 @@ from tmbsn.errors import TmbsnError
 if TYPE_CHECKING:
     from tmbsn.inference.api import denoise, denoise_files
     from tmbsn.inference.batch import Result
-    from tmbsn.models import Model, load_model
+    from tmbsn.inference.preview import Preview
+    from tmbsn.models import Model, bundled_names, load_model
+    from tmbsn.models.export import export
+    from tmbsn.noise import analyze
+    from tmbsn.training.fitting import fit
 
-__all__ = ["Model", "Result", "TmbsnError", "denoise", "denoise_files", "load_model"]
+__all__ = [
+    "Model",
+    "Preview",
+    "Result",
+    "TmbsnError",
+    "analyze",
+    "bundled_names",
+    "denoise",
+    "denoise_files",
+    "export",
+    "fit",
+    "load_model",
+]
 
 # Imported on first use, so that `import tmbsn` and `tmbsn --help` stay quick.
 _MODULES = {
     "Model": "tmbsn.models",
+    "Preview": "tmbsn.inference.preview",
     "Result": "tmbsn.inference.batch",
+    "analyze": "tmbsn.noise",
+    "bundled_names": "tmbsn.models",
     "denoise": "tmbsn.inference.api",
     "denoise_files": "tmbsn.inference.api",
+    "export": "tmbsn.models.export",
+    "fit": "tmbsn.training.fitting",
     "load_model": "tmbsn.models",
 }
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tmbsn.cli import denoise, evaluate, models, submit, train
+from tmbsn.cli import analyze, denoise, evaluate, export, fit, models, submit, train, ui
 from tmbsn.cli.terminal import printable
 from tmbsn.errors import TmbsnError
 
@@ -17,9 +17,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(denoise.denoise)
+app.command()(analyze.analyze)
+app.command()(fit.fit)
+app.command()(ui.ui)
 app.command()(train.train)
 app.add_typer(submit.app, name="submit")
 app.command()(evaluate.evaluate)
+app.command()(export.export)
 app.command()(models.models)
 
 INTERRUPTED = 130

@@ -114,6 +114,12 @@ class ImageFile(ABC):
         """Write a new file from a page and metadata that the format can hold."""
 
 
+def upright(samples: np.ndarray, orientation: int) -> np.ndarray:
+    """A view of HxW... samples as a viewer shows them under an EXIF orientation."""
+    samples = samples.swapaxes(0, 1) if orientation > 4 else samples
+    return np.flip(samples, [(), (1,), (0, 1), (0,)][(orientation - 1) % 4])
+
+
 def check_size(height: int, width: int, total_bytes: int = 0) -> None:
     """Refuse what a header claims before any memory is set aside for it."""
     if height <= 0 or width <= 0:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import exif, jpeg
-from tmbsn.images.base import ImageFile, Metadata, Page
+from tmbsn.images.base import ImageFile, Metadata, Page, upright
 from tmbsn.images.tiff import Tiff
 
 
@@ -75,11 +75,8 @@ def _rescaled(page: Page, bits: int, depth: int) -> Page:
 
 
 def _upright(page: Page, orientation: int) -> Page:
-    def turned(samples: np.ndarray) -> np.ndarray:
-        samples = samples.swapaxes(0, 1) if orientation > 4 else samples
-        return np.flip(samples, [(), (1,), (0, 1), (0,)][(orientation - 1) % 4])
-
-    return replace(page, pixels=turned(page.pixels), alpha=None if page.alpha is None else turned(page.alpha))
+    alpha = None if page.alpha is None else upright(page.alpha, orientation)
+    return replace(page, pixels=upright(page.pixels, orientation), alpha=alpha)
 
 
 def _straight(page: Page) -> Page:

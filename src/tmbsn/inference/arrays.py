@@ -7,9 +7,10 @@ import numpy as np
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.scale import ValueScale, channel_groups, value_scale
-from tmbsn.inference.correction import FULL_STRENGTH, NEIGHBOURHOOD, Strength, Tile
+from tmbsn.inference.correction import FULL_STRENGTH, Strength, Tile
 from tmbsn.inference.engine import Engine
 from tmbsn.inference.tiles import Span, plan_tiles
+from tmbsn.models.model import NEIGHBOURHOOD
 
 TILE_PIXELS = 1_000_000  # the paper's networks need kilobytes a pixel
 _FEWEST_TILE_PIXELS = 50_000

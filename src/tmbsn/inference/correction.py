@@ -7,10 +7,9 @@ import numpy as np
 from tmbsn.errors import TmbsnError
 from tmbsn.images.scale import HEADROOM, ValueScale
 from tmbsn.inference.tiles import Span, cut_tile
+from tmbsn.models.model import NEIGHBOURHOOD
 
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
-# A result stays between the least and greatest input this near it, so flat areas stay flat and nothing overflows.
-NEIGHBOURHOOD = 15
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-BORDER = 16  # reflected pixels around the image, as in the paper's protocol
+from tmbsn.models.model import BORDER
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The model file and the bundled models. Only `networks`, `graph` and `authors` import PyTorch."""
+"""The model file and the bundled models. Only `networks`, `graph`, `export` and `authors` import PyTorch."""
 
 from tmbsn.models.card import Card
 from tmbsn.models.loading import ModelSource, bundled_names, load_model

@@ -18,6 +18,9 @@ from tmbsn.models.card import Card
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**30
 CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
+# Part of what a model's result means, here and in its exports.
+BORDER = 16  # reflected pixels around an image, as in the paper's protocol
+NEIGHBOURHOOD = 15  # a result stays between the least and greatest input this near it, so flat areas stay flat
 _DAMAGE = (zipfile.BadZipFile, zlib.error, SafetensorError, EOFError, LookupError, RuntimeError, TypeError, ValueError)
 
 

@@ -63,7 +63,7 @@ class CompactStudent(Student):
     """
 
     def __init__(
-        self, channels: int = 3, widths: Sequence[int] = (32, 48, 64, 64), blocks: Sequence[int] = (2, 2, 2, 1)
+        self, channels: int = 3, widths: Sequence[int] = (32, 64, 96, 96), blocks: Sequence[int] = (1, 2, 1, 1)
     ) -> None:
         super().__init__()
         self.stem = nn.Conv2d(channels, widths[0], 4, stride=2, padding=1)

@@ -85,7 +85,7 @@ class CompactTeacher(Teacher):
     """
 
     def __init__(
-        self, channels: int = 3, widths: Sequence[int] = (16, 32, 48, 48), head: Sequence[int] = (128, 64)
+        self, channels: int = 3, widths: Sequence[int] = (16, 48, 64, 96), head: Sequence[int] = (192, 96)
     ) -> None:
         backbone = nn.Sequential(_Centre(), TriangularConv2d(channels, widths[0]), _triangular_unet(widths))
         alignment = 2 ** (len(widths) - 1)

@@ -108,7 +108,7 @@ NAMED_RECIPES: dict[str, dict[Role, Recipe]] = {
         "student": Recipe("PaperStudent", "recharged", batch=8, steps=200_000, hold=0.5, **_PAPER),
     },
     "cpu": {
-        "teacher": Recipe("CompactTeacher", "linear-light", batch=6, crop=64, minutes=10),
+        "teacher": Recipe("CompactTeacher", "linear-light", batch=6, crop=64, rate=2e-3, minutes=10),
         "student": Recipe("CompactStudent", "psnr", batch=12, crop=96, minutes=10),
     },
 }

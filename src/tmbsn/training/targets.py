@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tmbsn.atomic import atomic_write
-from tmbsn.inference.tiles import BORDER
+from tmbsn.models.model import BORDER
 from tmbsn.models.networks import Network
 from tmbsn.nn import Teacher
 from tmbsn.nn.devices import fast_precision
@@ -31,7 +31,7 @@ INSIDE_BORDER = (..., slice(BORDER, -BORDER), slice(BORDER, -BORDER))
 Predictor = Callable[[Tensor], Tensor]
 
 
-def predictor(network: Network, recipe: Recipe) -> Predictor:
+def predictor(network: Network, recipe: Recipe, views: Sequence[int] = _STUDENT_VIEWS) -> Predictor:
     """A teacher gives the recharged loss a target for each shift. Otherwise there is one target."""
     device = next(network.parameters()).device
 
@@ -44,7 +44,7 @@ def predictor(network: Network, recipe: Recipe) -> Predictor:
                 targets = network.at_shifts(noisy, recipe.target_shifts).float()
                 targets = targets if recipe.loss == "recharged" else targets.mean(0, keepdim=True)
             else:  # a teacher looks four ways by design; a student gains from being shown the image in several
-                targets = torch.stack([_seen_in(network, noisy, index) for index in _STUDENT_VIEWS]).mean(0)[None]
+                targets = torch.stack([_seen_in(network, noisy, index) for index in views]).mean(0)[None]
         return targets[..., :height, :width][INSIDE_BORDER].to(bordered.device)
 
     return predict

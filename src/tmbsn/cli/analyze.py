@@ -1,0 +1,57 @@
+"""`tmbsn analyze`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tmbsn.cli.options import Inputs, Json, Overwrite
+from tmbsn.cli.terminal import printable
+from tmbsn.errors import TmbsnError
+
+if TYPE_CHECKING:
+    from tmbsn.noise import Analysis
+
+
+def analyze(
+    inputs: Inputs,
+    as_json: Json = False,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure the noise in noisy images, and recommend a blind spot for it."""
+    from tmbsn import noise
+    from tmbsn.images import find_images
+
+    if plot and plot.exists():
+        if any(plot.samefile(image) for image in find_images(inputs)):
+            raise TmbsnError(f"{plot} is an input, and inputs are never overwritten")
+        if not overwrite:
+            raise TmbsnError(f"{plot} exists: choose another name, or pass --overwrite")
+    analysis = noise.analyze(inputs)
+    if plot:
+        from tmbsn.noise.plot import save_plot
+
+        save_plot(analysis, plot)
+    typer.echo(json.dumps(asdict(analysis)) if as_json else "\n".join(map(printable, _lines(analysis))))
+
+
+def _lines(analysis: "Analysis") -> Iterator[str]:
+    yield f"Measured on {analysis.patches} flat patches in {analysis.images_read} of {analysis.images_found} images."
+    yield ""
+    yield f"{'channel':12}{'noise':>8}   standard deviation (at brightness)"
+    for name, levels in analysis.levels.items():
+        curve = "  ".join(f"{level.deviation:.3g} ({level.brightness:.4g})" for level in levels)
+        yield f"{name:12}{analysis.deviation[name]:8.3g}   {curve}"
+    centre = len(analysis.correlation) // 2
+    yield ""
+    yield f"{'correlation':12}" + "".join(f"{lag:6}" for lag in range(1, 9)) + "  pixels apart"
+    across, down = analysis.correlation[centre], [row[centre] for row in analysis.correlation]
+    for name, line in (("across", across), ("down", down)):
+        yield f"{name:12}" + "".join(f"{value:6.2f}" for value in line[centre + 1 : centre + 9])
+    yield ""
+    yield f"Recommended: training shift {analysis.shift}, target shifts {analysis.target_shifts}, {analysis.loss} loss."
+    yield from (f"note: {note}" for note in analysis.notes)

@@ -1,0 +1,40 @@
+"""`tmbsn fit`."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from tmbsn.cli.options import Device, Inputs, ModelOutput, Overwrite, Threads
+from tmbsn.cli.terminal import printable, progress_bar
+
+
+def fit(
+    inputs: Inputs,
+    output: ModelOutput,
+    minutes: Annotated[float, typer.Option(metavar="N", help="How long to take, everything included.")] = 5,
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Use no bundled weights.")] = False,
+    device: Device = "auto",
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Learn your camera's noise from its noisy images. Ctrl-C saves the best so far; the same command resumes."""
+    from tmbsn.training import fitting
+
+    with progress_bar("Reading images", lines=True) as show:
+
+        def report(spent: float, activity: str) -> None:
+            show(spent, text=f"{activity}, {timedelta(seconds=round(60 * minutes * (1 - spent)))} left")
+
+        model = fitting.fit(
+            inputs,
+            minutes,
+            output=output,
+            from_scratch=from_scratch,
+            device=device,
+            threads=threads,
+            overwrite=overwrite,
+            on_progress=report,
+        )
+    typer.echo(model.card.description)
+    typer.echo(printable(f"Saved {output} and {fitting.report_path(output)}"))
