@@ -22,7 +22,7 @@ class _AtShift:
         return self.results(self.index, batch)
 
 
-def shift_engines(model: Model, shifts: Sequence[int], device: str) -> list[_AtShift]:
+def shift_engines(model: Model, shifts: Sequence[int], device: str, threads: int | None = None) -> list[_AtShift]:
     """An engine for each shift. Run them on an image in turn: the first makes the results that the rest collect."""
     if model.card.role != "teacher":
         raise TmbsnError("only a teacher has shifts, and this model is a student")
@@ -30,7 +30,7 @@ def shift_engines(model: Model, shifts: Sequence[int], device: str) -> list[_AtS
         raise TmbsnError(f"shifts must be whole numbers from 0, not {list(shifts)}")
     from tmbsn.inference.torch_engine import TorchEngine
 
-    engine = TorchEngine.open(model, device, None, shifts)
+    engine = TorchEngine.open(model, device, threads, shifts)
     waiting: dict[tuple[int, int], np.ndarray] = {}
 
     def results(index: int, batch: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from tmbsn.inference.engine import Engine
 from tmbsn.inference.tiles import Span, plan_tiles
 from tmbsn.models.model import NEIGHBOURHOOD
 
-TILE_PIXELS = 1_000_000  # the paper's networks need kilobytes a pixel
+TILE_PIXELS = 1_200_000  # the paper's networks need kilobytes a pixel
 _FEWEST_TILE_PIXELS = 50_000
 
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tmbsn.nn import six_taps
+
 
 class TriangularConv2d(nn.Conv2d):
     """A zero-padded 3x3 convolution that keeps the six taps with row <= column (the paper's Eq. 1).
@@ -23,6 +25,8 @@ class TriangularConv2d(nn.Conv2d):
         self.register_buffer("mask", torch.ones(3, 3).triu(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        if six_taps.is_faster(x):
+            return six_taps.SixTapConvolution.apply(x, self.weight * self.mask, self.bias)
         return F.conv2d(x, self.weight * self.mask, self.bias, padding=1)
 
 

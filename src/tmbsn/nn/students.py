@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tmbsn.nn.folding import folded_level
 from tmbsn.nn.layers import UNetLevel, conv3x3, residual_block
 
 # Brings noise of a few levels to about unit scale inside the network. It scales weights, so it is free at inference.
@@ -28,6 +29,7 @@ class PaperStudent(Student):
 
     alignment = 32
     radius = 156
+    folds = True  # whether its ONNX graph takes the shortcut of `folded_level`
 
     def __init__(self, channels: int = 3) -> None:
         super().__init__()
@@ -44,6 +46,9 @@ class PaperStudent(Student):
             skips.append(x)
         x = skips.pop()
         for level in self.decoder:
+            if len(skips) == 1 and self.folds and torch.compiler.is_exporting():
+                (first, activation), last = level  # type: ignore[misc]
+                return folded_level(first, activation, last, x, skips[0])
             x = level(torch.cat([F.interpolate(x, scale_factor=2), skips.pop()], 1))
         return x
 
@@ -81,7 +86,8 @@ class CompactStudent(Student):
         # Reduced precision would round the input by more than faint noise, so the stem stays in float32.
         with torch.autocast(x.device.type, enabled=False):
             features = F.conv2d(x, self.stem.weight * _NOISE_GAIN, self.stem.bias, stride=2, padding=1)
-        residual = F.conv2d(self.body(features), self.tail.weight / _NOISE_GAIN, padding=1)
+        no_bias = self.tail.weight[:, 0, 0, 0] * 0  # ONNX Runtime's fast convolutions need one
+        residual = F.conv2d(self.body(features), self.tail.weight / _NOISE_GAIN, no_bias, padding=1)
         return x + F.pixel_shuffle(residual, 2)
 
 

@@ -16,6 +16,9 @@ class Teacher(nn.Module):
     that are multiples of `alignment`; no output depends on an input more than `radius + s` pixels away.
     """
 
+    # Where "up" and "right" of each branch point once it has been turned back, as (up, right) steps.
+    directions = ((1, 0), (0, 1)), ((0, -1), (1, 0)), ((-1, 0), (0, -1)), ((0, 1), (-1, 0))
+
     def __init__(self, backbone: nn.Module, head_widths: Sequence[int], alignment: int, radius: int) -> None:
         super().__init__()
         self.backbone, self.alignment, self.radius = backbone, alignment, radius
@@ -37,18 +40,13 @@ class Teacher(nn.Module):
             for first in (0, 1)
         )
         features = [_turn(branch, turns) for turns, branch in enumerate((even[0], odd[0], even[1], odd[1]))]
-        rows = torch.stack([self.head(_shifted_branches(features, s).flatten(0, 2)) for s in shifts])
+        rows = torch.stack([self.head(self._shifted_branches(features, s).flatten(0, 2)) for s in shifts])
         return rows.unflatten(1, (len(x), *x.shape[2:])).movedim(-1, 2)
 
-
-# Where "up" and "right" of each branch point once it has been turned back, as (up, right) steps.
-_DIRECTIONS = ((1, 0), (0, 1)), ((0, -1), (1, 0)), ((-1, 0), (0, -1)), ((0, 1), (-1, 0))
-
-
-def _shifted_branches(features: Sequence[Tensor], s: int) -> Tensor:
-    branches = zip(features, _DIRECTIONS, strict=True)
-    shifted = (shift(branch, s * up, s * right) for branch, pair in branches for up, right in pair)
-    return torch.cat([branch.movedim(1, -1) for branch in shifted], -1)
+    def _shifted_branches(self, features: Sequence[Tensor], s: int) -> Tensor:
+        branches = zip(features, self.directions, strict=True)
+        shifted = (shift(branch, s * up, s * right) for branch, pair in branches for up, right in pair)
+        return torch.cat([branch.movedim(1, -1) for branch in shifted], -1)
 
 
 def _turn(x: Tensor, turns: int) -> Tensor:

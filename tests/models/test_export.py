@@ -1,0 +1,50 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import tmbsn
+from tmbsn.inference.onnx_engine import onnxruntime  # imported with its telemetry off
+
+
+def run(session, image):
+    return session.run(["output"], {"input": image.transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
+
+
+def test_onnx_alone_matches_the_product_at_any_size(run_cli, tmp_path, noisy_scene):
+    assert run_cli("export", "-o", tmp_path / "m.onnx").returncode == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    assert [each.shape[:2] for each in session.get_inputs()] == [[1, 3]]
+    for size in [(1, 1), (2, 3), (31, 33), (257, 255), (64, 128), (7, 301)]:
+        image = (noisy_scene(*size)[0].clip(0, 1) * 255).astype(np.uint8)
+        assert np.abs(run(session, image / np.float32(255)) * 255 - tmbsn.denoise(image)).max() <= 0.51
+
+
+def test_the_darktable_package_tiles_without_a_seam(tmp_path, noisy_scene):
+    tmbsn.export(tmp_path / "my camera.dtmodel")
+    with zipfile.ZipFile(tmp_path / "my camera.dtmodel") as package:
+        config = json.loads(package.read("my-camera/config.json"))
+        session = onnxruntime.InferenceSession(package.read("my-camera/model.onnx"))
+    assert (config["id"], config["task"], config["attributes"]) == ("my-camera", "denoise", {"input_sizes": [768]})
+    assert [each.shape for each in (*session.get_inputs(), *session.get_outputs())] == [[1, 3, 768, 768]] * 2
+
+    # darktable overlaps tiles by 64 pixels a side, and does not blend them.
+    image = noisy_scene(768, 768 + 640, sigma=0.1)[0].clip(0, 1).astype(np.float32)
+    tiled = np.hstack([run(session, image[:, :768])[:, :-64], run(session, image[:, 640:])[:, 64:]])
+    assert np.abs(tiled - tmbsn.denoise(image)).max() <= 1 / 255
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "message"),
+    [
+        ("m.pt", "default", "must end in"),
+        ("m.onnx", "default-teacher", "only a student"),
+        ("old.onnx", "default", "exists"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(tmp_path, name, model, message):
+    (tmp_path / "old.onnx").touch()
+    with pytest.raises(tmbsn.TmbsnError, match=message):
+        tmbsn.export(tmp_path / name, model)

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch.nn import functional as F
+
+import tmbsn
+from tmbsn.training import loop
+from tmbsn.training.fitting import learner, stages
+from tmbsn.training.fitting.material import Material
+from tmbsn.training.fitting.referee import Referee
+from tmbsn.training.targets import INSIDE_BORDER
+
+
+@pytest.fixture(scope="module")
+def streaked(noisy_scene):
+    """A (noisy, clean) pair with strong diagonal streaks, which no camera makes."""
+    clean = noisy_scene(272, 272)[1]
+    grain = np.random.default_rng(0).normal(0, 0.05, clean.shape)
+    return (clean + sum(np.roll(grain, (step, step), (0, 1)) for step in range(3))).astype(np.float32), clean
+
+
+@pytest.fixture
+def steps_for_minutes(monkeypatch):
+    """Give each stage a number of steps, so that no result depends on this machine's speed."""
+
+    def use(teacher, student):
+        def run(state, objective, recipe, report):
+            steps = teacher if "Teacher" in recipe.architecture else student
+            loop.run_loop(state, objective, recipe.updated(steps=steps), report)
+
+        monkeypatch.setattr(stages, "run_loop", run)
+
+    return use
+
+
+def stop_while(activity):
+    def on_progress(spent, doing):
+        if doing == activity:
+            raise KeyboardInterrupt
+
+    return on_progress
+
+
+def is_bundled(model):
+    return model.checksum == tmbsn.load_model("default").checksum
+
+
+def test_the_referee_finds_the_best_mix_without_the_clean_image(noisy_scene):
+    noisy, clean = (image.astype(np.float32) for image in noisy_scene(512, 512, sigma=0.03))
+    material = Material(noisy, 1, torch.device("cpu"), hold_out=True)
+    referee = Referee(material)
+    unchanged = referee.hear(lambda image: image[None][INSIDE_BORDER])
+    blurred = referee.hear(lambda image: F.avg_pool2d(image, 5, 1, 2)[None][INSIDE_BORDER])
+    assert (unchanged.copies, blurred.copies) == pytest.approx((1, 1 / 25), abs=0.01)
+    assert 0.8 < referee.weights(unchanged, [blurred])[0] <= 1
+    assert referee.weights(blurred, [unchanged])[0] < 0.2
+    assert np.std(noisy - clean) == pytest.approx(material.analysis.deviation["red"], rel=0.1)
+
+
+def test_one_image_is_enough_to_beat_the_bundled_model_on_its_noise(streaked, steps_for_minutes, tmp_path):
+    steps_for_minutes(4, 30)
+    noisy, clean = streaked
+    output = tmp_path / "<b>mine & co.tmbsn"
+    model = tmbsn.fit(noisy, 60, output=output)
+    bundled, fitted = (np.mean((tmbsn.denoise(noisy, each) - clean) ** 2) for each in ("default", output))
+    assert 10 * np.log10(bundled / fitted) > 2
+    assert [stage["role"] for stage in model.card.training][-2:] == ["student", "student"]
+    report = (tmp_path / "<b>mine & co.report.html").read_text()
+    assert "&lt;b&gt;mine &amp; co" in report and "<b>" not in report
+    assert report.count("<img") == report.count('src="data:image/png') >= 6
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_ctrl_c_saves_a_model_and_the_same_call_resumes(streaked, steps_for_minutes, tmp_path):
+    steps_for_minutes(2, 2)
+    grey, output, activities = streaked[0][..., 0], tmp_path / "m.tmbsn", set()
+    with pytest.raises(KeyboardInterrupt):
+        tmbsn.fit(grey, 60, output=output, on_progress=stop_while("making targets"))
+    assert is_bundled(tmbsn.load_model(output))
+    tmbsn.fit(grey, 60, output=output, on_progress=lambda spent, doing: activities.add(doing))
+    assert "training the student" in activities and "training the teacher" not in activities
+    with pytest.raises(tmbsn.TmbsnError, match="exists"):
+        tmbsn.fit(grey, 60, output=output)
+
+
+def test_a_teacher_that_copies_noise_is_replaced_by_one_with_a_wider_blind_spot(
+    streaked, steps_for_minutes, monkeypatch, tmp_path
+):
+    steps_for_minutes(80, 1)
+    small = learner.NAMED_RECIPES["cpu"]["teacher"].updated(
+        options={"widths": [8], "head": [32]}, crop=24, rate=0.02, warmup_steps=0
+    )
+    monkeypatch.setitem(learner.NAMED_RECIPES["cpu"], "teacher", small)
+    monkeypatch.setattr("tmbsn.noise.analysis.training_shift", lambda correlation: 1)
+    with pytest.raises(KeyboardInterrupt):
+        stop = stop_while("training the second teacher")
+        tmbsn.fit(streaked[0], 60, output=tmp_path / "m", from_scratch=True, on_progress=stop)
+    assert [stage["recipe"]["shift"] for stage in tmbsn.load_model(tmp_path / "m").card.training] == [1, 4]
+
+
+def test_the_command_keeps_the_bundled_model_for_clean_images_and_says_so(run_cli, noisy_scene, tmp_path):
+    Image.fromarray((noisy_scene(300, 300, 0.003)[0] * 255).astype(np.uint8)).save(tmp_path / "clean.png")
+    result = run_cli("fit", tmp_path, "-o", tmp_path / "m.tmbsn")
+    assert "negligible" in result.stdout and (tmp_path / "m.report.html").exists()
+    assert is_bundled(tmbsn.load_model(tmp_path / "m.tmbsn"))
+
+
+def test_too_little_to_fit_on_is_refused_before_anything_is_written(noisy_scene, tmp_path):
+    with pytest.raises(tmbsn.TmbsnError, match="too small to fit on"):
+        tmbsn.fit(noisy_scene(200, 200)[0], output=tmp_path / "m")
+    assert not list(tmp_path.iterdir())
