@@ -3,14 +3,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import Image
+from scipy.io import savemat
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# Each test process takes its own share of the CPUs, because threads that wait for a busy CPU slow everything down.
+if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
+    cpus, count = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cpus[int(os.environ["PYTEST_XDIST_WORKER"][2:]) :: count] or cpus)
 
 
 @pytest.fixture(scope="session")
@@ -72,3 +80,37 @@ def photo(noisy_scene) -> np.ndarray:
     pixels = (noisy_scene()[0].clip(0, 1) * 255).round().astype(np.uint8)
     pixels.flags.writeable = False
     return pixels
+
+
+@pytest.fixture
+def sidd_blocks(tmp_path, noisy_scene):
+    """Noisy and clean blocks, 3 of each of 2 images, also saved in `tmp_path` as SIDD's three files."""
+    pairs = np.array([noisy_scene(24, 40, 0.02 * seed, seed) for seed in range(1, 7)]).swapaxes(0, 1)
+    blocks = (pairs.clip(0, 1) * 255).astype(np.uint8).reshape(2, 2, 3, 24, 40, 3)
+    for kind, index in (("ValidationNoisy", 0), ("ValidationGt", 1), ("BenchmarkNoisy", 0)):
+        savemat(tmp_path / f"{kind}BlocksSrgb.mat", {f"{kind}BlocksSrgb": blocks[index]})
+    return blocks
+
+
+@pytest.fixture
+def sidd_medium(tmp_path, photo):
+    """Its ground truth is no image, so reading that would fail."""
+    for scene in ("0001_001_S6", "0002_001_S6"):
+        (folder := tmp_path / "SIDD_Medium_Srgb/Data" / scene).mkdir(parents=True)
+        Image.fromarray(photo).save(folder / f"{scene[:4]}_NOISY_SRGB_010.PNG")
+        (folder / f"{scene[:4]}_GT_SRGB_010.PNG").write_text("never read")
+    return tmp_path / "SIDD_Medium_Srgb"
+
+
+@pytest.fixture
+def dnd(tmp_path, noisy_scene):
+    """Two images of five boxes. The second has them in reverse order."""
+    boxes = np.array([[1, 3, 32, 50], [20, 31, 64, 80], [5, 5, 36, 20], [2, 9, 17, 40], [9, 1, 40, 16]], float)
+    (folder := tmp_path / "dnd_2017" / "images_srgb").mkdir(parents=True)
+    with h5py.File(folder.parent / "info.mat", "w", userblock_size=512) as info:
+        references = [info.create_dataset(f"#refs#/{step}", data=boxes[::step].T).ref for step in (1, -1)]
+        info.create_dataset("info/boundingboxes", data=[references], dtype=h5py.ref_dtype)
+    for number in (1, 2):
+        with h5py.File(folder / f"{number:04}.mat", "w", userblock_size=512) as file:
+            file["InoisySRGB"] = noisy_scene(seed=number)[0].T
+    return folder.parent

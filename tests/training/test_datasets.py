@@ -12,16 +12,6 @@ from tmbsn.training import RunOptions, load_recipe, pictures, targets, train_stu
 TEACHER = load_recipe("cpu", "teacher").updated(options={"widths": [4], "head": [8]}, batch=2, crop=16, steps=4)
 
 
-@pytest.fixture
-def sidd_medium(tmp_path, photo):
-    """Its ground truth is no image, so reading that would fail."""
-    for scene in ("0001_001_S6", "0002_001_S6"):
-        (folder := tmp_path / "SIDD_Medium_Srgb/Data" / scene).mkdir(parents=True)
-        Image.fromarray(photo).save(folder / f"{scene[:4]}_NOISY_SRGB_010.PNG")
-        (folder / f"{scene[:4]}_GT_SRGB_010.PNG").write_text("never read")
-    return tmp_path / "SIDD_Medium_Srgb"
-
-
 def test_sidd_medium_trains_as_downloaded_and_the_same_from_disk_as_from_memory(sidd_medium, tmp_path, monkeypatch):
     in_memory = train_teacher(sidd_medium, tmp_path / "a", TEACHER)
     monkeypatch.setattr(pictures, "HOST_BYTES", 0)

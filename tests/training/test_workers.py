@@ -8,7 +8,15 @@ from PIL import Image
 import tmbsn
 from tmbsn.training import load_recipe, train_teacher
 
-RECIPE = "[teacher]\noptions = { widths = [4], head = [8] }\ncrop = 16\nbatch = 4\noptimiser = 'adam'\nprecision = 'float32'\nsteps = 6\n"
+RECIPE = """
+[teacher]
+options = { widths = [4], head = [8] }
+crop = 16
+batch = 4
+optimiser = "adam"
+precision = "float32"
+steps = 6
+"""
 # Stops both workers after their third checkpoint, and then runs the command itself.
 PROGRAM = """
 import contextlib, sys

@@ -39,7 +39,7 @@ def trace(
             (example,),
             input_names=["input"],
             output_names=["output"],
-            dynamic_shapes=sizes and (sizes,),
+            dynamic_shapes=(sizes,) if sizes else None,
             opset_version=20,
             optimize=optimise,
             verbose=False,
@@ -48,6 +48,7 @@ def trace(
     proto = program.model_proto
     # The exporter records stack traces, which name folders on the user's machine.
     graph = proto.graph
-    for part in (proto, graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [proto, graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
     return proto

@@ -47,8 +47,8 @@ class PaperStudent(Student):
         x = skips.pop()
         for level in self.decoder:
             if len(skips) == 1 and self.folds and torch.compiler.is_exporting():
-                (first, activation), last = level  # type: ignore[misc]
-                return folded_level(first, activation, last, x, skips[0])
+                first, last = (layer for layer in level.modules() if isinstance(layer, nn.Conv2d))
+                return folded_level(first, level.get_submodule("0.1"), last, x, skips[0])
             x = level(torch.cat([F.interpolate(x, scale_factor=2), skips.pop()], 1))
         return x
 

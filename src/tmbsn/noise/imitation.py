@@ -1,53 +1,76 @@
 """Random noise like the measured: the same spectrum, mix of colours and dependence on brightness."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
-from scipy import fft
+from scipy import fft, ndimage
 
 from tmbsn.images.sampling import Block
-from tmbsn.noise.patches import SIDE, Patches, noise_patches
+from tmbsn.noise.patches import SIDE, STILL, Patches, noise_patches
 
-_BINS, _FEWEST_IN_BIN = 16, 3
+_CELL, _BLUR = 8, 1.5
+# Cells at this quantile of fine detail hold little but noise, if a part of the picture at their brightness is smooth.
+_QUANTILE = 0.3
+# Shares of the cells, from dark to bright. Bright ones are few, and their photon noise differs most.
+_BIN_EDGES = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 1)
 
 
 class NoiseImitator:
-    """Measures blocks of RGB or of one channel. Pages share the noise's shape, and each has its own gain."""
+    """Measures blocks of RGB or of one channel. Pages share the noise's shape, and each has its own gain.
+
+    The shape comes from large flat patches. The level comes from small cells, which are found at every brightness.
+    """
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        patches = noise_patches(blocks)
-        pages = np.array([block.page for block in blocks])[patches.blocks]
-        logs = np.log(patches.deviations + 1e-6)
-
-        # Split each patch's level into its page's gain and a curve over brightness, by turns.
-        page_logs = np.zeros_like(logs)
-        for _ in range(3):
-            self._curves = [_curve(*columns) for columns in zip(patches.means.T, (logs - page_logs).T, strict=True)]
-            excess = logs - np.log(self._level(patches.means))
-            for page in np.unique(pages):
-                page_logs[pages == page] = np.median(excess[pages == page], 0)
-        self.gains: dict[int, np.ndarray] = dict(zip(pages.tolist(), np.exp(page_logs), strict=True))
-        self._kernel = _kernel(patches.at_most(1500))
+        self._kernel = _kernel(noise_patches(blocks).at_most(1500))
         self._filters: dict[tuple[int, int], np.ndarray] = {}
+        cells = [_cells(block.pixels) for block in blocks]
+        means, logs = (np.concatenate(column) for column in zip(*cells, strict=True))
+        pages = np.repeat([block.page for block in blocks], [len(each) for each, _ in cells])
+        logs -= np.quantile(_cells(self._unit_noise((256, 256), np.random.default_rng(0)))[1], _QUANTILE, 0)
+
+        # Split each cell's level into its page's gain and a curve over brightness, by turns.
+        page_logs = np.zeros_like(logs)
+        members = {int(page): np.flatnonzero(pages == page) for page in np.unique(pages)}
+        for _ in range(3):
+            self._curves = [_curve(*columns) for columns in zip(means.T, (logs - page_logs).T, strict=True)]
+            excess = logs - np.log(self._level(means))
+            for at in members.values():
+                page_logs[at] = np.quantile(excess[at], _QUANTILE, 0)
+        self.gains = {page: np.exp(page_logs[at[0]]) for page, at in members.items()}
 
     def noise(self, clean: np.ndarray, gain: np.ndarray, rng: Generator) -> np.ndarray:
         """Zero-mean float32 noise for an HWC image, at one of the `gains`."""
-        shape = clean.shape[0], clean.shape[1]
+        return (self._unit_noise((clean.shape[0], clean.shape[1]), rng) * self._level(clean) * gain).astype(np.float32)
+
+    def _unit_noise(self, shape: tuple[int, int], rng: Generator) -> np.ndarray:
         if shape not in self._filters:
             self._filters[shape] = fft.rfft2(self._kernel, shape)
         white = fft.rfft2(rng.standard_normal((len(self._kernel), *shape), np.float32))
-        shaped = fft.irfft2((self._filters[shape] * white).sum(1), shape)
-        return (np.moveaxis(shaped, 0, -1) * self._level(clean) * gain).astype(np.float32)
+        return np.moveaxis(fft.irfft2((self._filters[shape] * white).sum(1), shape), 0, -1)
 
     def _level(self, brightness: np.ndarray) -> np.ndarray:
         return np.stack([np.interp(brightness[..., index], *curve) for index, curve in enumerate(self._curves)], -1)
 
 
+def _cells(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """NC means, and logs of the strength of fine detail, of the cells that are not still."""
+    rows, columns = len(pixels) // _CELL, pixels.shape[1] // _CELL
+    pixels = pixels[: rows * _CELL, : columns * _CELL]
+    detail = pixels - ndimage.gaussian_filter(pixels, _BLUR, axes=(0, 1), truncate=2.5)
+    means, energy = (
+        each.reshape(rows, _CELL, -1).mean(1).reshape(rows * columns, _CELL, -1).mean(1) for each in (pixels, detail**2)
+    )
+    varied = energy.max(1) > STILL**2
+    return means[varied], np.log(energy[varied] + STILL**2) / 2
+
+
 def _curve(means: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    bins = np.floor(means * _BINS)
-    groups = [bins == index for index in np.unique(bins) if np.sum(bins == index) >= _FEWEST_IN_BIN] or [bins == bins]
-    return np.array([np.median(means[at]) for at in groups]), np.exp([np.median(logs[at]) for at in groups])
+    order = np.argsort(means)
+    bins = [order[int(low * len(order)) : int(high * len(order)) + 1] for low, high in pairwise(_BIN_EDGES)]
+    return np.array([np.median(means[at]) for at in bins]), np.exp([np.quantile(logs[at], _QUANTILE) for at in bins])
 
 
 def _kernel(patches: Patches) -> np.ndarray:

@@ -15,7 +15,7 @@ _QUIET = 1.2
 _BANDS, _STEEPEST = 8, 1.12
 _FLATTEST_SHARE, _FEWEST = 0.5, 16
 # Next to no variation marks a blown highlight, a border or a mask, not a measure of the noise.
-_STILL = 1e-5
+STILL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _cut(blocks: Sequence[np.ndarray]) -> Patches:
     patches = Patches(residuals, rows.mean(2), np.repeat(np.arange(len(blocks)), [len(piece) for piece in pieces]))
     # Half-blown patches have quarters that are still, and would pass for the quietest.
     quarters = np.ptp(rows.reshape(*rows.shape[:2], 2, SIDE // 2, 2, SIDE // 2).swapaxes(3, 4), axis=(4, 5))
-    return patches[(quarters.max(1) > _STILL).all((1, 2))]
+    return patches[(quarters.max(1) > STILL).all((1, 2))]
 
 
 def _quietest(patches: Patches, pages: np.ndarray) -> Patches:

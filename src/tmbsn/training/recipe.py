@@ -68,7 +68,7 @@ class Recipe:
         """A copy with other settings. A new budget, in steps or minutes or both, replaces the old one whole."""
         if unknown := settings.keys() - {setting.name for setting in fields(self)}:
             raise TmbsnError(f"unknown setting {min(unknown)!r}")
-        budget = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
+        budget: dict[str, Any] = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
         return replace(self, **budget | settings)
 
     def progress(self, step: int, seconds: float) -> float:

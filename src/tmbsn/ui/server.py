@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import waitress
 from flask import Flask, Response, abort, request, send_file
 
@@ -25,6 +26,7 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
     with TemporaryDirectory(prefix="tmbsn-") as folder, closing(Workspace(Path(folder))) as workspace:
         app = create_app(workspace)
         server = waitress.create_server(app, host="127.0.0.1", port=port, max_request_body_size=MAX_UPLOAD_BYTES)
+        tmbsn.denoise(np.eye(8))  # loads the libraries and the model before the first photo waits for them
         announce(f"http://127.0.0.1:{server.effective_port}/")
         server.run()
 
@@ -69,7 +71,7 @@ def create_app(workspace: Workspace) -> Flask:
     @app.get("/files/<key>/<any(overview, before, after, removed):view>")
     def picture(key: str, view: str) -> Response:
         top, left, height, width = (request.args.get(name, 0, int) for name in ("top", "left", "height", "width"))
-        box = [top, left, min(height, MAX_REGION_SIDE), min(width, MAX_REGION_SIDE)]
+        box = top, left, min(height, MAX_REGION_SIDE), min(width, MAX_REGION_SIDE)
         return Response(workspace.picture(key, view, box, *_settings()), mimetype="image/png")
 
     @app.post("/results")

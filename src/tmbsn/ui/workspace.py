@@ -76,7 +76,9 @@ class Workspace:
             preview = self._preview(key)
         return {"photo": key, "width": preview.width, "height": preview.height}
 
-    def picture(self, key: str, view: str, box: list[int], model: str, strengths: dict[str, float]) -> bytes:
+    def picture(
+        self, key: str, view: str, box: tuple[int, int, int, int], model: str, strengths: dict[str, Any]
+    ) -> bytes:
         """A PNG of the `overview`, or of a region `before`, `after` or as what was `removed`."""
         with self._previewing:
             preview = self._preview(key)
@@ -84,13 +86,7 @@ class Workspace:
                 shown = preview.overview(_OVERVIEW_SIDE)
             else:
                 before, after = map(preview.for_display, preview.region(*box, self._model(model), **strengths))
-                shown = (
-                    0.5 + _RESIDUAL_GAIN * (before - after)
-                    if view == "removed"
-                    else after
-                    if view == "after"
-                    else before
-                )
+                shown = {"before": before, "after": after, "removed": 0.5 + _RESIDUAL_GAIN * (before - after)}[view]
         levels, png = np.rint(shown.clip(0, 1) * 255).astype(np.uint8), io.BytesIO()
         image = Image.fromarray(levels if levels.shape[2] == 3 else levels[..., 0])
         image.save(png, "PNG", compress_level=0, icc_profile=preview.icc)

@@ -23,8 +23,8 @@ _PIXELS = 600_000
 _NUDGE = 0.2
 # Measuring removes each patch's smooth surface, so nothing is known of noise that is coarser than this.
 _CELL = 32
-# The true variance may be this far from the measured. Texture passes for noise, so it is more often less.
-DOUBT = (0.6, 1.2)
+# The true variance may be this share of the measured: texture passes for noise, and cameras smooth flat parts most.
+DOUBT = (0.6, 1.6)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from tmbsn.models.card import Role
 from tmbsn.models.networks import Network
 from tmbsn.nn import Teacher
 from tmbsn.training.fitting.material import Material
@@ -51,7 +52,7 @@ class Stages:
         self._clock.end -= state.seconds
         recipe = recipe.updated(minutes=(state.seconds if done.exists() else seconds) / 60)
         self.logs[name] = self._folder / f"{name}.csv"
-        role = "teacher" if isinstance(network, Teacher) else "student"
+        role: Role = "teacher" if isinstance(network, Teacher) else "student"
 
         def report(status: Status) -> None:
             log.record(status)

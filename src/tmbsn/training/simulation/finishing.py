@@ -13,8 +13,8 @@ _SUBSAMPLING = [getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{name}") for name in
 def smooth_and_sharpen(noisy: np.ndarray, clean: np.ndarray, rng: Generator) -> Pair:
     """A camera's own noise reduction. The clean image gets the same look, so that only noise sets the two apart."""
     noisy, clean = (cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb) for image in (noisy, clean))
-    # Picture styles bend the tone curve, and with it how noise follows brightness.
-    noise = (noisy - clean) * np.exp(rng.uniform(-1.2, 1.2) * (clean[..., :1] - 0.35))
+    # Picture styles bend the tone curve, and with it how noise follows brightness. Most flatten the highlights.
+    noise = (noisy - clean) * np.exp(rng.uniform(-2, 1) * (clean[..., :1] - 0.3))
 
     # Cameras smooth colour hard, which leaves blotches that are faint and wide.
     blotches = cv2.GaussianBlur(noise, (0, 0), log_uniform(rng, 0.8, 4)) * rng.uniform(0.35, 1)

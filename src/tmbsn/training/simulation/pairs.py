@@ -57,7 +57,8 @@ def _developed_raw(scenes: Scenes, size: int, rng: Generator) -> Pair:
 def _camera_jpeg(scenes: Scenes, size: int, rng: Generator) -> Pair:
     zoom = log_uniform(rng, 0.5, 2) if chance(rng, 0.15) else 1
     clean = scenes(2 * math.ceil(size / zoom / 2), 0.78)
-    noisy = sensor.develop(clean, log_uniform(rng, 2e-4, 6e-3), rng)
+    # A camera smooths before its tone curve, and its JPEG's brightness is what the photographer saw and chose.
+    noisy = sensor.develop(clean, log_uniform(rng, 1.2e-4, 6e-3), rng, centred=True)
     noisy, clean = finishing.resize(*finishing.smooth_and_sharpen(noisy, clean, rng), zoom, size)
     return finishing.compress(noisy, rng) if chance(rng, 0.85) else noisy, clean
 

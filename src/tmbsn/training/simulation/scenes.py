@@ -17,6 +17,10 @@ def photo_scene(photo: Callable[[int], np.ndarray], size: int, softness: float, 
     scene = cv2.resize(piece, (size, size), interpolation=cv2.INTER_CUBIC if len(piece) < size else cv2.INTER_AREA)
     if soft and chance(rng, 0.4):
         scene = cv2.GaussianBlur(scene, (0, 0), log_uniform(rng, 0.5, 2))
+    if chance(rng, 0.15):  # faint texture, as of cloth or skin, which is easily taken for noise
+        scene = (scene - scene.mean((0, 1))) * log_uniform(rng, 0.2, 0.7) + rng.uniform(0.2, 0.9) * scene.mean(
+            (0, 1)
+        ).clip(0) ** 0.2
     return _regrade(scene, rng)
 
 

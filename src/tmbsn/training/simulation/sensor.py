@@ -17,8 +17,11 @@ def photon_noise(light: np.ndarray, gain: float, read: float, rng: Generator) ->
     return np.sqrt(gain * light + read**2) * rng.standard_normal(light.shape, np.float32)
 
 
-def develop(scene: np.ndarray, gain: float, rng: Generator) -> np.ndarray:
-    """The sRGB `scene` as a random Bayer camera records it, where one photon is worth `gain` of full scale."""
+def develop(scene: np.ndarray, gain: float, rng: Generator, centred: bool = False) -> np.ndarray:
+    """The sRGB `scene` as a random Bayer camera records it, where one photon is worth `gain` of full scale.
+
+    The tone curve skews noise, which darkens the picture. `centred` noise is without that skew, and is not clipped.
+    """
     toe, gamma = log_uniform(rng, 0.02, 0.12), rng.uniform(2.1, 2.6)
     black, white = toe**gamma, (1 + toe) ** gamma
     light = (cv2.pow(scene + toe, gamma) - black) / (white - black)
@@ -28,12 +31,16 @@ def develop(scene: np.ndarray, gain: float, rng: Generator) -> np.ndarray:
     mosaic = sensed[..., 1].copy()
     mosaic[::2, ::2], mosaic[1::2, 1::2] = sensed[::2, ::2, 0], sensed[1::2, 1::2, 2]
     noise = photon_noise(mosaic, gain, gain * log_uniform(rng, 0.3, 4), rng)
-    if chance(rng, 0.15):  # some pipelines clip at the black level before demosaicing
+    if chance(rng, 0.15) and not centred:  # some pipelines clip at the black level before demosaicing
         noise = np.maximum(noise, -mosaic.clip(0))
 
     # Only the noise is demosaiced, so that the scene stays the right answer.
-    light += cv2.transform(_demosaic(noise, mosaic + noise, rng), to_srgb)
-    return cv2.pow(light.clip(0, 1) * (white - black) + black, 1 / gamma) - toe
+    noise = cv2.transform(_demosaic(noise, mosaic + noise, rng), to_srgb)
+
+    def toned(linear: np.ndarray) -> np.ndarray:
+        return cv2.pow(linear.clip(0, 1) * (white - black) + black, 1 / gamma) - toe
+
+    return scene + (toned(light + noise) - toned(light - noise)) / 2 if centred else toned(light + noise)
 
 
 def _colour_matrix(rng: Generator) -> np.ndarray:
