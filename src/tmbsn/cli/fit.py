@@ -26,15 +26,20 @@ def fit(
         def report(spent: float, activity: str) -> None:
             show(spent, text=f"{activity}, {timedelta(seconds=round(60 * minutes * (1 - spent)))} left")
 
-        model = fitting.fit(
-            inputs,
-            minutes,
-            output=output,
-            from_scratch=from_scratch,
-            device=device,
-            threads=threads,
-            overwrite=overwrite,
-            on_progress=report,
-        )
+        try:
+            model = fitting.fit(
+                inputs,
+                minutes,
+                output=output,
+                from_scratch=from_scratch,
+                device=device,
+                threads=threads,
+                overwrite=overwrite,
+                on_progress=report,
+            )
+        except KeyboardInterrupt:
+            if output.exists():
+                typer.echo(printable(f"{output} holds the best model so far. The same command resumes the fit."))
+            raise
     typer.echo(model.card.description)
     typer.echo(printable(f"Saved {output} and {fitting.report_path(output)}"))
