@@ -75,6 +75,17 @@ def _grey_sensor(scenes: Scenes, size: int, rng: Generator) -> Pair:
     return _as_rgb(noisy.clip(0, 1) if chance(rng, 0.7) else noisy), _as_rgb(clean)
 
 
+def _one_channel(scenes: Scenes, size: int, rng: Generator) -> Pair:
+    """What a colour camera on a microscope or telescope gives, or a photo that is denoised channel by channel."""
+    clean = scenes(size, 0.7)
+    clean = _as_rgb(specimen_scene(clean, rng)) if chance(rng, 0.7) else clean
+    noisy = sensor.develop(clean, log_uniform(rng, 2e-4, 8e-3), rng, centred=True)
+    if chance(rng, 0.4):
+        noisy += rng.uniform(0, 1) * (noisy - clean - cv2.GaussianBlur(noisy - clean, (0, 0), 1.2))
+    mix = np.eye(3)[rng.integers(3)] if chance(rng, 0.6) else rng.dirichlet([1, 2, 1])
+    return _as_rgb(cv2.transform(noisy.clip(0, 1), mix[None])), _as_rgb(cv2.transform(clean, mix[None]))
+
+
 def _white_noise(scenes: Scenes, size: int, rng: Generator) -> Pair:
     clean = scenes(size, 0.3)
     if chance(rng, 0.4):
@@ -87,4 +98,11 @@ def _as_rgb(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 3 else cv2.merge([image] * 3)
 
 
-_KINDS = {_noiseless: 0.1, _developed_raw: 0.18, _camera_jpeg: 0.45, _grey_sensor: 0.17, _white_noise: 0.1}
+_KINDS = {
+    _noiseless: 0.07,
+    _developed_raw: 0.11,
+    _camera_jpeg: 0.54,
+    _grey_sensor: 0.12,
+    _one_channel: 0.09,
+    _white_noise: 0.07,
+}

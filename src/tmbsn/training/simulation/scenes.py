@@ -21,7 +21,20 @@ def photo_scene(photo: Callable[[int], np.ndarray], size: int, softness: float, 
         scene = (scene - scene.mean((0, 1))) * log_uniform(rng, 0.2, 0.7) + rng.uniform(0.2, 0.9) * scene.mean(
             (0, 1)
         ).clip(0) ** 0.2
+    if chance(rng, 0.12):
+        scene = scene * _fibres(size, rng)[..., None]
     return _regrade(scene, rng)
+
+
+def _fibres(size: int, rng: Generator) -> np.ndarray:
+    """The shading of fur or wood over part of a scene. Unlike noise, it has a direction and no colour of its own."""
+    angle, (y, x) = rng.uniform(0, np.pi), np.mgrid[-6:7, -6:7]
+    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    width = rng.uniform(0.5, 1.2)
+    kernel = np.exp(-((along / (width * rng.uniform(1.6, 4))) ** 2 + (across / width) ** 2) / 2)
+    fibres = cv2.filter2D(rng.standard_normal((size, size), np.float32), -1, kernel / np.linalg.norm(kernel))
+    cover = cv2.resize(rng.uniform(-0.5, 1.5, (3, 3)).astype(np.float32), (size, size)).clip(0, 1)
+    return 1 + log_uniform(rng, 0.02, 0.12) * fibres * cover
 
 
 def sharp_scene(estimate: Callable[[int], np.ndarray], size: int, rng: Generator) -> np.ndarray:
