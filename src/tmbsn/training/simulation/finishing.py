@@ -16,6 +16,12 @@ def smooth_and_sharpen(noisy: np.ndarray, clean: np.ndarray, rng: Generator) -> 
     # Picture styles bend the tone curve, and with it how noise follows brightness. Most flatten the highlights.
     noise = (noisy - clean) * np.exp(rng.uniform(-2, 1) * (clean[..., :1] - 0.3))
 
+    # The picture itself loses its finest detail to demosaicing, and more of its colour's.
+    if chance(rng, 0.9):
+        clean[..., 1:] = _blur(clean[..., 1:], rng.uniform(1, 2.5))
+    if chance(rng, 0.8):
+        clean[..., 0] = _blur(clean[..., 0], rng.uniform(0.5, 1))
+
     # Cameras smooth colour hard, which leaves blotches that are faint and wide.
     blotches = cv2.GaussianBlur(noise, (0, 0), log_uniform(rng, 0.8, 4)) * rng.uniform(0.35, 1)
     if chance(rng, 0.4):
@@ -25,6 +31,10 @@ def smooth_and_sharpen(noisy: np.ndarray, clean: np.ndarray, rng: Generator) -> 
     # They treat brightness more gently, taking the finest grain and leaving the coarse.
     fine = rng.uniform(0.25, 1)
     grain = fine * _blur(noise[..., 0], rng.uniform(0.4, 0.95)) + (1 - fine) * _blur(noise[..., 0], rng.uniform(1, 2))
+    # They spare edges, so more noise is left there, and demosaicing makes those ragged.
+    slopes = np.stack(np.gradient(clean[..., 0]))
+    grain *= 1 + rng.uniform(0, 1) * np.tanh(_blur(np.hypot(*slopes), 1) / 0.02)
+    grain += rng.uniform(0, 0.3) * (slopes * rng.standard_normal(slopes.shape, np.float32)).sum(0)
     lumas = [clean[..., 0] + grain, np.ascontiguousarray(clean[..., 0])]
     if chance(rng, 0.6):
         reach, share = float(grain.std()) * rng.uniform(0.7, 3) + 1e-4, rng.uniform(0.3, 0.9)
@@ -50,6 +60,18 @@ def compress(image: np.ndarray, rng: Generator) -> np.ndarray:
     settings = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, int(rng.choice(_SUBSAMPLING))]
     _, encoded = cv2.imencode(".jpg", cv2.cvtColor(cv2.convertScaleAbs(image, alpha=255), cv2.COLOR_RGB2BGR), settings)
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB), np.float32) / 255
+
+
+def cautious_target(noisy: np.ndarray, clean: np.ndarray) -> np.ndarray:
+    """The clean image with a little less of its finest detail, and a little of the grain.
+
+    A network that is sure of simulated noise is too sure of a real camera's, and sharpens grain or wipes out texture.
+    """
+    noisy, target = (cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb) for image in (noisy, clean))
+    luma, chroma = target[..., 0], target[..., 1:]
+    luma += 0.4 * (_blur(luma, 0.7) - luma) + 0.12 * (noisy[..., 0] - luma)
+    chroma += 0.6 * (_blur(chroma, 1) - chroma)
+    return cv2.cvtColor(target, cv2.COLOR_YCrCb2RGB).clip(0, 1)
 
 
 def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:

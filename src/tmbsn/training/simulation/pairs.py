@@ -60,7 +60,8 @@ def _camera_jpeg(scenes: Scenes, size: int, rng: Generator) -> Pair:
     # A camera smooths before its tone curve, and its JPEG's brightness is what the photographer saw and chose.
     noisy = sensor.develop(clean, log_uniform(rng, 1.2e-4, 6e-3), rng, centred=True)
     noisy, clean = finishing.resize(*finishing.smooth_and_sharpen(noisy, clean, rng), zoom, size)
-    return finishing.compress(noisy, rng) if chance(rng, 0.85) else noisy, clean
+    noisy = finishing.compress(noisy, rng) if chance(rng, 0.85) else noisy
+    return noisy, finishing.cautious_target(noisy, clean)
 
 
 def _grey_sensor(scenes: Scenes, size: int, rng: Generator) -> Pair:
