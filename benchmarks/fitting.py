@@ -20,8 +20,8 @@ from tmbsn.images import find_images, read_pixels
 
 
 def diagonal(photo: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """8 bits, with noise of 25 levels smeared over four pixels of the diagonal."""
-    grain = rng.normal(0, 12.5, photo.shape)
+    """8 bits, with brightness noise of 25 levels smeared over four pixels of the diagonal."""
+    grain = rng.normal(0, 12.5, (*photo.shape[:2], 1))
     return np.rint(photo + sum(np.roll(grain, (step, step), (0, 1)) for step in range(4))).clip(0, 255).astype(
         np.uint8
     ), photo

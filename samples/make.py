@@ -13,7 +13,7 @@ import tmbsn
 from tmbsn.training.simulation.sensor import develop
 
 folder = Path(__file__).parent
-noisy = np.rint(255 * develop(data.chelsea()[:, :450] / np.float32(255), 1.2e-3, np.random.default_rng(4))).astype(
+noisy = np.rint(255 * develop(data.chelsea()[:, :450] / np.float32(255), 5e-3, np.random.default_rng(4))).astype(
     np.uint8
 )
 Image.fromarray(noisy).save(folder / "noisy.png")

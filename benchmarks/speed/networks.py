@@ -21,8 +21,8 @@ MEGAPIXELS = SIDE**2 / 1e6
 def operations(network: torch.nn.Module, side: int) -> int:
     """Multiplications and additions for a square image."""
     with FlopCounterMode(display=False) as counter:
-        network.to("meta")(torch.zeros(1, 3, side, side, device="meta"))
-    return counter.get_total_flops()
+        network.cpu()(torch.zeros(1, 3, 32, 32))
+    return counter.get_total_flops() * (side // 32) ** 2
 
 
 def report(authors: Path, device: str) -> list[float]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.stats import skew
 
 import tmbsn
 from tmbsn.images.sampling import sample_blocks
@@ -75,6 +76,16 @@ def test_imitated_noise_has_the_level_and_the_slant_of_the_real():
     along, across = (np.mean(noise * np.roll(noise, (1, step), (0, 1))) / noise.var() for step in (1, -1))
     assert noise.std() == pytest.approx(real.std(), rel=0.1)
     assert (along, across) == pytest.approx((0.5, 0), abs=0.06)
+
+
+def test_imitated_photon_noise_is_stronger_in_the_light_and_more_skewed_in_the_dark():
+    light, rng = (RAMP[..., :1] - 0.15) / 2, np.random.default_rng(0)
+    real = rng.gamma(rng.poisson(20 * light) + 1e-9) / 20 - light
+    imitator = NoiseImitator(sample_blocks(light + real, 10**7, 10**9).blocks)
+    noise = imitator.noise(light, imitator.gains[1], rng)
+    for part in (np.s_[:, :60], np.s_[:, -100:]):
+        assert noise[part].std() == pytest.approx(real[part].std(), rel=0.1)
+        assert skew(noise[part], None) == pytest.approx(skew(real[part], None), rel=0.2)
 
 
 def test_the_command_prints_a_table_or_json_and_never_plots_over_an_input(run_cli, tmp_path):

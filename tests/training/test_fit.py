@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from torch.nn import functional as F
 
 import tmbsn
 from tmbsn.training import loop
 from tmbsn.training.fitting import learner, stages
 from tmbsn.training.fitting.material import Material
-from tmbsn.training.fitting.referee import Referee
+from tmbsn.training.fitting.referee import DOUBT, Referee
 from tmbsn.training.targets import INSIDE_BORDER
 
 
@@ -16,8 +17,8 @@ from tmbsn.training.targets import INSIDE_BORDER
 def streaked(noisy_scene):
     """A (noisy, clean) pair with strong diagonal streaks, which no camera makes."""
     clean = noisy_scene(272, 272)[1]
-    grain = np.random.default_rng(0).normal(0, 0.05, clean.shape)
-    return (clean + sum(np.roll(grain, (step, step), (0, 1)) for step in range(3))).astype(np.float32), clean
+    grain = np.random.default_rng(0).normal(0, 0.03, (*clean.shape[:2], 1))
+    return (clean + sum(np.roll(grain, (step, step), (0, 1)) for step in range(4))).astype(np.float32), clean
 
 
 @pytest.fixture
@@ -52,10 +53,27 @@ def test_the_referee_finds_the_best_mix_without_the_clean_image(noisy_scene):
     referee = Referee(material)
     unchanged = referee.hear(lambda image: image[None][INSIDE_BORDER])
     blurred = referee.hear(lambda image: F.avg_pool2d(image, 5, 1, 2)[None][INSIDE_BORDER])
-    assert (unchanged.copies, blurred.copies) == pytest.approx((1, 1 / 25), abs=0.01)
+    assert [*unchanged.copies, *blurred.copies] == pytest.approx([1, 1, 1 / 25, 1 / 25], abs=0.01)
     assert 0.8 < referee.weights(unchanged, [blurred])[0] <= 1
     assert referee.weights(blurred, [unchanged])[0] < 0.2
     assert np.std(noisy - clean) == pytest.approx(material.analysis.deviation["red"], rel=0.1)
+
+
+def test_the_referee_sees_through_a_model_that_leaves_the_coarser_noise_of_a_few_images(noisy_scene):
+    clean, rng = noisy_scene(272, 272)[1][..., 0], np.random.default_rng(0)
+    noises = [rng.normal(0, 0.05, clean.shape) for _ in range(6)]
+    noises += [3 * gaussian_filter(rng.normal(0, 0.05, clean.shape), 1) for _ in range(3)]
+    referee = Referee(Material([clean + noise for noise in noises], 1, torch.device("cpu"), hold_out=True))
+
+    def blur(image):
+        return F.avg_pool2d(image, 7, 1, 3)
+
+    def blur_only_fine_noise(image):
+        is_fine = image.diff().std((1, 2, 3), keepdim=True) > 0.05
+        return torch.where(is_fine, blur(image), F.avg_pool2d(image, 3, 1, 1))
+
+    good, poor = (referee.hear(lambda x, f=f: f(x)[None][INSIDE_BORDER]) for f in (blur, blur_only_fine_noise))
+    assert referee.weights(good, [poor], DOUBT)[0] < 0.3
 
 
 def test_one_image_is_enough_to_beat_the_bundled_model_on_its_noise(streaked, steps_for_minutes, tmp_path):

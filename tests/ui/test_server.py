@@ -22,7 +22,7 @@ def client(workspace):
 
 
 def upload(client, name, pixels):
-    tifffile.imwrite(file := io.BytesIO(), pixels)
+    tifffile.imwrite(file := io.BytesIO(), pixels, photometric="rgb")
     return client.post("/files", query_string={"name": name}, data=file.getvalue()).json["photo"]
 
 

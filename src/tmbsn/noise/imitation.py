@@ -1,4 +1,4 @@
-"""Random noise like the measured: the same spectrum, mix of colours and dependence on brightness."""
+"""Random noise like the measured: the same spectrum, skew, mix of colours and dependence on brightness."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,6 +11,7 @@ from tmbsn.images.sampling import Block
 from tmbsn.noise.patches import SIDE, STILL, Patches, noise_patches
 
 _CELL, _BLUR = 8, 1.5
+_SKEWS = (0.2, 5)
 # Cells at this quantile of fine detail hold little but noise, if a part of the picture at their brightness is smooth.
 _QUANTILE = 0.3
 # Shares of the cells, from dark to bright. Bright ones are few, and their photon noise differs most.
@@ -24,12 +25,14 @@ class NoiseImitator:
     """
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        self._kernel = _kernel(noise_patches(blocks).at_most(1500))
+        patches = noise_patches(blocks).at_most(1500)
+        self._kernel, self._burst = _kernel(patches), _burst(patches)
         self._filters: dict[tuple[int, int], np.ndarray] = {}
         cells = [_cells(block.pixels) for block in blocks]
         means, logs = (np.concatenate(column) for column in zip(*cells, strict=True))
         pages = np.repeat([block.page for block in blocks], [len(each) for each, _ in cells])
-        logs -= np.quantile(_cells(self._unit_noise((256, 256), np.random.default_rng(0)))[1], _QUANTILE, 0)
+        white = np.random.default_rng(0).standard_normal((256, 256, len(self._kernel)), np.float32)
+        logs -= np.quantile(_cells(self._shaped(white))[1], _QUANTILE, 0)
 
         # Split each cell's level into its page's gain and a curve over brightness, by turns.
         page_logs = np.zeros_like(logs)
@@ -43,13 +46,22 @@ class NoiseImitator:
 
     def noise(self, clean: np.ndarray, gain: np.ndarray, rng: Generator) -> np.ndarray:
         """Zero-mean float32 noise for an HWC image, at one of the `gains`."""
-        return (self._unit_noise((clean.shape[0], clean.shape[1]), rng) * self._level(clean) * gain).astype(np.float32)
+        level = self._level(clean) * gain
+        if self._burst:  # a gamma distribution of this shape has the skew that photons would give
+            shape = (2 / (self._burst / level).clip(*_SKEWS)) ** 2
+            white = ((rng.standard_gamma(shape) - shape) / np.sqrt(shape)).astype(np.float32)
+        else:
+            white = rng.standard_normal(clean.shape, np.float32)
+        return (self._shaped(white) * level).astype(np.float32)
 
-    def _unit_noise(self, shape: tuple[int, int], rng: Generator) -> np.ndarray:
-        if shape not in self._filters:
-            self._filters[shape] = fft.rfft2(self._kernel, shape)
-        white = fft.rfft2(rng.standard_normal((len(self._kernel), *shape), np.float32))
-        return np.moveaxis(fft.irfft2((self._filters[shape] * white).sum(1), shape), 0, -1)
+    def _shaped(self, white: np.ndarray) -> np.ndarray:
+        size = white.shape[0], white.shape[1]
+        if size not in self._filters:
+            # Centred on the origin, so that a pixel's skew stays with its brightness.
+            ramps = np.exp(1j * np.pi * SIDE * (fft.fftfreq(size[0])[:, None] + fft.rfftfreq(size[1])))
+            self._filters[size] = fft.rfft2(self._kernel, size) * ramps.astype(np.complex64)
+        spectra = fft.rfft2(np.moveaxis(white, -1, 0))
+        return np.moveaxis(fft.irfft2((self._filters[size] * spectra).sum(1), size), 0, -1)
 
     def _level(self, brightness: np.ndarray) -> np.ndarray:
         return np.stack([np.interp(brightness[..., index], *curve) for index, curve in enumerate(self._curves)], -1)
@@ -71,6 +83,13 @@ def _curve(means: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     order = np.argsort(means)
     bins = [order[int(low * len(order)) : int(high * len(order)) + 1] for low, high in pairwise(_BIN_EDGES)]
     return np.array([np.median(means[at]) for at in bins]), np.exp([np.quantile(logs[at], _QUANTILE) for at in bins])
+
+
+def _burst(patches: Patches) -> float:
+    """The third moment over the variance, or 0 without a clear bright tail. Photon noise has one at any brightness."""
+    deviations = patches.deviations + 1e-6
+    skews = np.mean(patches.residuals * np.square(patches.residuals), (2, 3)) / deviations**3
+    return float(np.median(skews * deviations)) if np.median(skews) > _SKEWS[0] else 0.0
 
 
 def _kernel(patches: Patches) -> np.ndarray:

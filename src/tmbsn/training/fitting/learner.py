@@ -49,7 +49,7 @@ class Learner:
         # A teacher learns the noise. One that copies it gets a second try, with a wider blind spot.
         teacher = self._train_teacher("teacher", _TEACHER_FROM_SCRATCH if self._afresh else _TEACHER)
         at_own_shift = predictor(teacher, replace(self._teaching, target_shifts=[self._teaching.shift]))
-        if self._referee.hear(at_own_shift).copies > _MOST_COPIED:
+        if self._referee.hear(at_own_shift).copies.max() > _MOST_COPIED:
             wider = self._teaching.shift + 3
             self.notes.append(f"the teacher copied noise at shift {self._teaching.shift}, so it was trained at {wider}")
             self._teaching = replace(self._teaching, shift=wider, target_shifts=target_shifts(wider))

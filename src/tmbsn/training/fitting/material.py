@@ -12,12 +12,13 @@ from tmbsn.errors import TmbsnError
 from tmbsn.images.sampling import BLOCK, Block, Sources, sample_blocks
 from tmbsn.noise.analysis import MAX_BYTES, MAX_SAMPLES, describe
 from tmbsn.noise.imitation import NoiseImitator
+from tmbsn.noise.patches import noise_patches
 from tmbsn.training.pictures import Picture, Pictures
 from tmbsn.training.simulation import with_sensor_noise
 
 FEWEST_BLOCKS = 4
 _MOST_HELD_OUT = 36
-_MEASURED_BLOCKS = 200
+_MEASURED_BLOCKS, _BLOCKS_OF_A_PAGE = 200, 12
 _TONE_CURVE_TOE, _GAMMA = 0.055, 2.4
 
 
@@ -40,25 +41,36 @@ class Material:
         training = [block for group in groups[kept_back * hold_out :] for block in group]
         self.pictures = Pictures(_picture(block, device) for block in training)
         self.smallest_side = min(min(block.pixels.shape[:2]) for block in training)
-        self._imitator = NoiseImitator([block for group in groups[:_MEASURED_BLOCKS] for block in group])
-        self._gains = list(self._imitator.gains.values())
+
+        # All pages together measure noise best, unless they differ. One page alone may take its texture for noise.
+        measured = [block for group in groups[:_MEASURED_BLOCKS] for block in group]
+        self._shared = NoiseImitator(measured)
+        self._own: dict[int, NoiseImitator] = {}
+        for page in list(dict.fromkeys(block.page for block in measured))[:_MOST_HELD_OUT]:
+            blocks = [block for block in measured if block.page == page][:_BLOCKS_OF_A_PAGE]
+            if len(noise_patches(blocks)):
+                self._own[page] = NoiseImitator(blocks)
 
     def summary(self) -> dict[str, Any]:
         """What a card says of the images."""
         return {"noisy": self.pictures.summary() | {"images": self.analysis.images_read}}
 
-    def probe(self, block: Block, rng: Generator) -> np.ndarray:
-        """Another draw of the noise that `block` seems to have."""
-        gain = self._imitator.gains.get(block.page, np.median(self._gains, 0))
-        return self._imitator.noise(np.atleast_3d(cv2.blur(block.pixels, (5, 5))), gain, rng)
+    def probes(self, block: Block, rng: Generator) -> list[np.ndarray]:
+        """Draws of the noise that `block` seems to have, going by all pages and by its own."""
+        brightness = np.atleast_3d(cv2.blur(block.pixels, (5, 5)))
+        usual = np.median(list(self._shared.gains.values()), 0)
+        imitators = self._shared, self._own.get(block.page, self._shared)
+        return [each.noise(brightness, each.gains.get(block.page, usual), rng) for each in imitators]
 
     def renoise(self, scene: np.ndarray, rng: Generator) -> np.ndarray:
         """A three-channel `scene` as these images' camera might have recorded it."""
         is_toned = self.analysis.loss == "linear-light"
         if is_toned and rng.random() < 0.5:  # imitation knows nothing of how demosaicing follows edges
             return with_sensor_noise(scene, rng)
-        gain = self._gains[rng.integers(len(self._gains))] * rng.uniform(0.75, 1.25)
-        noise = self._imitator.noise(scene if self.rgb else scene[..., :1], gain, rng)
+        page = int(rng.choice(list(self._shared.gains)))
+        imitator = self._own.get(page, self._shared) if rng.random() < 0.5 else self._shared
+        gain = imitator.gains[page] * rng.uniform(0.75, 1.25)
+        noise = imitator.noise(scene if self.rgb else scene[..., :1], gain, rng)
         if not is_toned:
             return scene + noise
         # Adding it before a tone curve gives it the skew, and the darkening, of the real thing.

@@ -29,49 +29,49 @@ DOUBT = (0.6, 1.6)
 
 @dataclass(frozen=True)
 class Opinion:
-    """A denoiser's `estimate` of the pieces, in units of their noise, and the share of the noise that it `copies`."""
+    """A denoiser's `estimate` of the pieces, in units of their noise, and the share of each probe that it `copies`."""
 
     estimate: np.ndarray
-    copies: float
+    copies: np.ndarray
 
 
 class Referee:
-    """Judges on pieces of the held-out blocks."""
+    """Judges on pieces of the held-out blocks, by whichever account of their noise is least favourable."""
 
     def __init__(self, material: Material) -> None:
-        rng = np.random.default_rng(0)
-        side = int((_PIXELS / len(material.held_out)) ** 0.5)
-        self._pieces: list[tuple[Tensor, Tensor]] = []
+        rng, side, self._rgb = np.random.default_rng(0), int((_PIXELS / len(material.held_out)) ** 0.5), material.rgb
+        # Each piece is a stack: its noisy pixels, and then its probes.
+        self._pieces: list[Tensor] = []
         for block in material.held_out:
-            height, width = (
-                (min(length, side) - 2 * BORDER) // _CELL * _CELL + 2 * BORDER for length in block.pixels.shape[:2]
-            )
+            cells = ((min(length, side) - 2 * BORDER) // _CELL for length in block.pixels.shape[:2])
+            height, width = (count * _CELL + 2 * BORDER for count in cells)
             piece = replace(block, pixels=np.ascontiguousarray(block.pixels[:height, :width]))
-            noisy, probe = (to_tensor(each).expand(1, 3, -1, -1) for each in (piece.pixels, material.probe(piece, rng)))
-            self._pieces.append((noisy, probe))
-        self._rgb = material.rgb
-        self._probe = self._joined([probe[INSIDE_BORDER] for _, probe in self._pieces])
-        self._noisy = self._joined([noisy[INSIDE_BORDER] for noisy, _ in self._pieces])
+            stack = to_tensor(np.stack([piece.pixels, *material.probes(piece, rng)]))
+            self._pieces.append(stack.expand(-1, 3, -1, -1))
+        joined = self._joined([piece[INSIDE_BORDER] for piece in self._pieces])
+        self._noisy, self._probes = joined[0], joined[1:]
+        self._energies = np.square(self._probes).sum(1)
 
     def hear(self, predict: Predictor) -> Opinion:
-        plain = self._joined([predict(noisy)[0] for noisy, _ in self._pieces])
-        nudged = self._joined([predict(noisy + _NUDGE * probe)[0] for noisy, probe in self._pieces])
-        return Opinion(plain, float((nudged - plain) @ self._probe / (_NUDGE * self._probe @ self._probe)))
+        inputs = (torch.cat([piece[:1], piece[:1] + _NUDGE * piece[1:]]) for piece in self._pieces)
+        results = self._joined([predict(images)[0] for images in inputs])
+        answers = (results[1:] - results[0]) / _NUDGE
+        return Opinion(results[0], (answers * self._probes).sum(1) / self._energies)
 
     def weights(self, base: Opinion, others: Sequence[Opinion], doubt: Sequence[float] = (1,)) -> np.ndarray:
         """How far to go from `base` toward each of the `others`, in the worst case of the variances in `doubt`."""
         directions = np.stack([other.estimate - base.estimate for other in others])
-        followed = np.array([other.copies - base.copies for other in others]) * (self._probe @ self._probe)
-        toward_clean = directions @ (self._noisy - base.estimate) - np.outer(doubt, followed).max(0)
-        root = np.linalg.cholesky(directions @ directions.T + 1e-6 * len(self._probe) * np.eye(len(others)))
+        followed = np.stack([other.copies - base.copies for other in others]) * self._energies
+        toward_clean = directions @ (self._noisy - base.estimate) - np.multiply.outer(doubt, followed).max((0, 2))
+        root = np.linalg.cholesky(directions @ directions.T + 1e-6 * len(self._noisy) * np.eye(len(others)))
         weights = nnls(root.T, np.linalg.solve(root, toward_clean))[0]
         return weights / max(1, weights.sum())
 
     def _joined(self, images: Sequence[Tensor]) -> np.ndarray:
-        """One vector of the pieces' detail, each in units of its noise so that the noisiest do not decide alone."""
+        """A row of detail for each image in the pieces' stacks, in units of noise, so that all pieces count."""
         parts = []
-        for image, (_, probe) in zip(images, self._pieces, strict=True):
+        for image, piece in zip(images, self._pieces, strict=True):
             image = image if self._rgb else image.mean(1, keepdim=True)
             detail = image - F.interpolate(F.avg_pool2d(image, _CELL), scale_factor=_CELL)
-            parts.append(detail.flatten() / (probe.std() + 1e-4))
-        return torch.cat(parts).double().numpy()
+            parts.append(detail.flatten(1) / (piece[1:].std() + 1e-4))
+        return torch.cat(parts, 1).double().numpy()
