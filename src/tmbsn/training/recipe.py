@@ -54,7 +54,7 @@ class Recipe:
         for name in ("hold", "simulated", "renoised"):
             self._check(name, _is_within(getattr(self, name), 1), "a number from 0 to 1")
         shifts = self.target_shifts if isinstance(self.target_shifts, list) else []
-        self._check("target_shifts", bool(shifts) and all(_is_whole(s, 1) for s in shifts), "a list of shifts from 1")
+        self._check("target_shifts", bool(shifts) and all(_is_whole(s, 0) for s in shifts), "a list of shifts from 0")
         self._check("cached_blocks", bool(self.cached_blocks or not self.renoised), "above 0 for renoised crops")
         self._check("architecture", isinstance(self.architecture, str), "a name")
         self._check("options", isinstance(self.options, dict), "a table")
