@@ -24,13 +24,13 @@ def analyze(
 ) -> None:
     """Measure the noise in noisy images, and recommend a blind spot for it."""
     from tmbsn import noise
+    from tmbsn.atomic import refuse_existing
     from tmbsn.images import find_images
 
     if plot and plot.exists():
         if any(plot.samefile(image) for image in find_images(inputs)):
             raise TmbsnError(f"{plot} is an input, and inputs are never overwritten")
-        if not overwrite:
-            raise TmbsnError(f"{plot} exists: choose another name, or pass --overwrite")
+        refuse_existing(plot, overwrite)
     analysis = noise.analyze(inputs)
     if plot:
         from tmbsn.noise.plot import save_plot

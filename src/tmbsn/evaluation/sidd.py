@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tmbsn.atomic import atomic_write
+from tmbsn.atomic import atomic_write, refuse_existing
 from tmbsn.errors import TmbsnError
 from tmbsn.evaluation.matlab import expecting
 from tmbsn.images.find import StrPath
@@ -45,8 +45,7 @@ def submit_sidd(
     target = Path(output, "SubmitSrgb.csv") if is_folder else Path(output)
     if target.suffix.lower() != ".csv":
         raise TmbsnError(f"{target}: a SIDD submission is a .csv file")
-    if target.exists() and not overwrite:
-        raise TmbsnError(f"{target} exists: choose another name, or pass --overwrite")
+    refuse_existing(target, overwrite)
     noisy, engine = read_blocks(source, BENCHMARK), open_engine(load_model(model), device)
     places = list(np.ndindex(noisy.shape[:2]))
     with atomic_write(target) as file:

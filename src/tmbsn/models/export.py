@@ -12,7 +12,7 @@ from tmbsn.models.networks import to_network  # first, because it says how to in
 import torch
 from torch import Tensor
 
-from tmbsn.atomic import atomic_write
+from tmbsn.atomic import atomic_write, refuse_existing
 from tmbsn.errors import TmbsnError
 from tmbsn.models.graph import trace
 from tmbsn.models.loading import ModelSource, load_model
@@ -55,8 +55,7 @@ def export(output: str | PathLike[str], model: ModelSource = "default", overwrit
     path, loaded = Path(output), load_model(model)
     if path.suffix.lower() not in (".onnx", ".dtmodel"):
         raise TmbsnError(f"{path}: an export's name must end in .onnx or .dtmodel")
-    if path.exists() and not overwrite:
-        raise TmbsnError(f"{path} exists: choose another name, or pass --overwrite")
+    refuse_existing(path, overwrite)
     if not isinstance(student := to_network(loaded), Student):
         raise TmbsnError("only a student can be exported; distil this teacher with `tmbsn train student`")
     network, channels = _AnySize(student), loaded.card.channels

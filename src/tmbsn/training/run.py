@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from tmbsn.atomic import refuse_existing
 from tmbsn.errors import TmbsnError
 from tmbsn.evaluation import dnd
 from tmbsn.evaluation.pairs import read_pairs, score
@@ -50,8 +51,7 @@ class RunOptions:
 def check_output(output: Path, may_replace: bool) -> None:
     if output.is_dir():
         raise TmbsnError(f"{output} is a folder: name the model file to write")
-    if output.exists() and not may_replace:
-        raise TmbsnError(f"{output} exists: choose another name, or pass --overwrite")
+    refuse_existing(output, may_replace)
 
 
 def protect(source: StrPath, output: Path) -> None:
