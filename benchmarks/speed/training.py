@@ -48,7 +48,7 @@ def step_seconds(recipe: Recipe, device: torch.device, steps: int, compile: bool
         pair = pictures.square(recipe.crop, np.random.default_rng(0)).expand(2, -1, -1, -1)
         objective = student_objective([(lambda step, rngs: [pair] * len(rngs), recipe.batch)], recipe, device)
     network, statuses = on_device(build_network(recipe.architecture, 3, recipe.options), device), list[Status]()
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, recycled_memory():
         state = open_run(network, recipe, None, 0, Path(folder, "checkpoint"))
         run_loop(state, objective, recipe.updated(steps=steps), statuses.append, compile)
     return float(np.median(np.diff([status.seconds for status in statuses])))

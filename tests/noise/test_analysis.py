@@ -11,6 +11,7 @@ from scipy.stats import skew
 import tmbsn
 from tmbsn.images.sampling import sample_blocks
 from tmbsn.noise.imitation import NoiseImitator
+from tmbsn.noise.patches import noise_patches
 
 RAMP = np.broadcast_to(np.linspace(0.2, 0.8, 512)[None, :, None], (512, 512, 3))
 
@@ -68,10 +69,15 @@ def test_unusable_images_get_a_message_with_the_cause(images, cause):
         tmbsn.analyze(images)
 
 
+def imitator_of(image):
+    blocks = sample_blocks(image, 10**7, 10**9).blocks
+    return NoiseImitator(blocks, noise_patches(blocks))
+
+
 def test_imitated_noise_has_the_level_and_the_slant_of_the_real():
     grain = white(0.04, (512, 512, 1))
     real = grain + np.roll(grain, (1, 1), (0, 1))
-    imitator = NoiseImitator(sample_blocks(RAMP[..., :1] + real, 10**7, 10**9).blocks)
+    imitator = imitator_of(RAMP[..., :1] + real)
     noise = imitator.noise(np.full((256, 256, 1), 0.5), imitator.gains[1], np.random.default_rng(0))
     along, across = (np.mean(noise * np.roll(noise, (1, step), (0, 1))) / noise.var() for step in (1, -1))
     assert noise.std() == pytest.approx(real.std(), rel=0.1)
@@ -81,7 +87,7 @@ def test_imitated_noise_has_the_level_and_the_slant_of_the_real():
 def test_imitated_photon_noise_is_stronger_in_the_light_and_more_skewed_in_the_dark():
     light, rng = (RAMP[..., :1] - 0.15) / 2, np.random.default_rng(0)
     real = rng.gamma(rng.poisson(20 * light) + 1e-9) / 20 - light
-    imitator = NoiseImitator(sample_blocks(light + real, 10**7, 10**9).blocks)
+    imitator = imitator_of(light + real)
     noise = imitator.noise(light, imitator.gains[1], rng)
     for part in (np.s_[:, :60], np.s_[:, -100:]):
         assert noise[part].std() == pytest.approx(real[part].std(), rel=0.1)

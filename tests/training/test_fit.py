@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,8 @@ import tmbsn
 from tmbsn.training import loop
 from tmbsn.training.fitting import learner, stages
 from tmbsn.training.fitting.material import Material
-from tmbsn.training.fitting.referee import DOUBT, Referee
+from tmbsn.training.fitting.referee import Referee
+from tmbsn.training.fitting.verdict import best_safe_mix
 from tmbsn.training.targets import INSIDE_BORDER
 
 
@@ -43,6 +46,10 @@ def stop_while(activity):
     return on_progress
 
 
+def blur(side):
+    return lambda image: F.avg_pool2d(image, side, 1, side // 2)[None][INSIDE_BORDER]
+
+
 def is_bundled(model):
     return model.checksum == tmbsn.load_model("default").checksum
 
@@ -52,10 +59,11 @@ def test_the_referee_finds_the_best_mix_without_the_clean_image(noisy_scene):
     material = Material(noisy, 1, torch.device("cpu"), hold_out=True)
     referee = Referee(material)
     unchanged = referee.hear(lambda image: image[None][INSIDE_BORDER])
-    blurred = referee.hear(lambda image: F.avg_pool2d(image, 5, 1, 2)[None][INSIDE_BORDER])
+    blurred = referee.hear(blur(5))
     assert [*unchanged.copies, *blurred.copies] == pytest.approx([1, 1, 1 / 25, 1 / 25], abs=0.01)
     assert 0.8 < referee.weights(unchanged, [blurred])[0] <= 1
     assert referee.weights(blurred, [unchanged])[0] < 0.2
+    assert referee.gain(unchanged, blurred) == pytest.approx(1 - 1 / 25, abs=0.15)
     assert np.std(noisy - clean) == pytest.approx(material.analysis.deviation["red"], rel=0.1)
 
 
@@ -65,15 +73,35 @@ def test_the_referee_sees_through_a_model_that_leaves_the_coarser_noise_of_a_few
     noises += [3 * gaussian_filter(rng.normal(0, 0.05, clean.shape), 1) for _ in range(3)]
     referee = Referee(Material([clean + noise for noise in noises], 1, torch.device("cpu"), hold_out=True))
 
-    def blur(image):
-        return F.avg_pool2d(image, 7, 1, 3)
-
     def blur_only_fine_noise(image):
         is_fine = image.diff().std((1, 2, 3), keepdim=True) > 0.05
-        return torch.where(is_fine, blur(image), F.avg_pool2d(image, 3, 1, 1))
+        return torch.where(is_fine, blur(7)(image), blur(3)(image))
 
-    good, poor = (referee.hear(lambda x, f=f: f(x)[None][INSIDE_BORDER]) for f in (blur, blur_only_fine_noise))
-    assert referee.weights(good, [poor], DOUBT)[0] < 0.3
+    good, poor = referee.hear(blur(7)), referee.hear(blur_only_fine_noise)
+    assert referee.gain(good, poor, worst_case=True) < 0
+
+
+@pytest.mark.parametrize(("sigma", "is_trusted"), [(2.5, False), (20, True)])
+def test_smoothing_more_is_trusted_on_heavy_correlated_noise_but_not_on_faint(sigma, is_trusted):
+    grain = gaussian_filter(np.random.default_rng(0).normal(size=(512, 512)), 1)
+    noisy = np.rint(128 + sigma * grain / grain.std()).astype(np.uint8)
+    referee = Referee(Material(noisy, 1, torch.device("cpu"), hold_out=True))
+    base, smoother = (referee.hear(blur(side)) for side in (5, 9))
+    assert referee.gain(base, smoother) > 0
+    assert (referee.gain(base, smoother, worst_case=True) > 0) == is_trusted
+
+
+@pytest.mark.parametrize(("sides", "chosen"), [((1, 3), {1}), ((3, 1), {None}), ((3, 9), {0.6, 0.8})])
+def test_the_verdict_takes_the_best_mix_that_gains_or_none(noisy_scene, sides, chosen):
+    referee = Referee(Material(noisy_scene(512, 512)[0], 1, torch.device("cpu"), hold_out=True))
+    bundled, fitted = (replace(tmbsn.load_model(), weights={"share": np.array(share)}) for share in (0.0, 1.0))
+
+    def run(model):
+        share = float(model.weights["share"])
+        return lambda image: (1 - share) * blur(sides[0])(image) + share * blur(sides[1])(image)
+
+    verdict = best_safe_mix(referee, bundled, fitted, run)
+    assert (verdict and verdict[0]) in chosen
 
 
 def test_one_image_is_enough_to_beat_the_bundled_model_on_its_noise(streaked, steps_for_minutes, tmp_path):

@@ -25,6 +25,16 @@ def test_every_pair_is_finite_rgb_and_follows_from_its_seed(simulate, seed, size
     assert np.array_equal(first, pair())
 
 
+@given(st.integers(0, 2**32), st.floats(0.001, 0.05))
+def test_made_up_detail_keeps_to_its_strength_and_to_the_busy_parts(seed, detail):
+    def estimate(side):
+        return np.repeat(np.float32(0.3 + 0.4 * (np.indices((side, side))[1] > 0.8 * side))[..., None], 3, 2)
+
+    plain, detailed = (sharp_scene(estimate, 96, np.random.default_rng(seed), each) for each in (0, detail))
+    added = np.abs(detailed - plain)
+    assert added[:, :48].max() < 1e-5 < added.max() <= detail + 1e-6
+
+
 @pytest.mark.parametrize("gain", [1e-3, 1e-2])
 def test_photon_noise_has_no_mean_and_the_stated_variance(gain):
     noise = photon_noise(np.full((400, 400), 0.3, np.float32), gain, 0.01, np.random.default_rng(0))

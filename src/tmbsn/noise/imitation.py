@@ -8,10 +8,10 @@ from numpy.random import Generator
 from scipy import fft, ndimage
 
 from tmbsn.images.sampling import Block
-from tmbsn.noise.patches import SIDE, STILL, Patches, noise_patches
+from tmbsn.noise.patches import SIDE, STILL, Patches
 
 _CELL, _BLUR = 8, 1.5
-_SKEWS = (0.2, 5)
+_SKEWS = (0.2, 8)
 # Cells at this quantile of fine detail hold little but noise, if a part of the picture at their brightness is smooth.
 _QUANTILE = 0.3
 # Shares of the cells, from dark to bright. Bright ones are few, and their photon noise differs most.
@@ -21,11 +21,11 @@ _BIN_EDGES = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 1)
 class NoiseImitator:
     """Measures blocks of RGB or of one channel. Pages share the noise's shape, and each has its own gain.
 
-    The shape comes from large flat patches. The level comes from small cells, which are found at every brightness.
+    The shape comes from their flat `patches`. The level comes from small cells, which are found at every brightness.
     """
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
-        patches = noise_patches(blocks).at_most(1500)
+    def __init__(self, blocks: Sequence[Block], patches: Patches) -> None:
+        patches = patches.at_most(1500)
         self._kernel, self._burst = _kernel(patches), _burst(patches)
         self._filters: dict[tuple[int, int], np.ndarray] = {}
         cells = [_cells(block.pixels) for block in blocks]
@@ -47,9 +47,9 @@ class NoiseImitator:
     def noise(self, clean: np.ndarray, gain: np.ndarray, rng: Generator) -> np.ndarray:
         """Zero-mean float32 noise for an HWC image, at one of the `gains`."""
         level = self._level(clean) * gain
-        if self._burst:  # a gamma distribution of this shape has the skew that photons would give
-            shape = (2 / (self._burst / level).clip(*_SKEWS)) ** 2
-            white = ((rng.standard_gamma(shape) - shape) / np.sqrt(shape)).astype(np.float32)
+        if self._burst:  # so many photons, each amplified at random, have the measured skew
+            photons = 4.5 / (self._burst / level).clip(*_SKEWS) ** 2
+            white = ((rng.standard_gamma(rng.poisson(photons)) - photons) / np.sqrt(2 * photons)).astype(np.float32)
         else:
             white = rng.standard_normal(clean.shape, np.float32)
         return (self._shaped(white) * level).astype(np.float32)

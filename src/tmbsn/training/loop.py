@@ -12,7 +12,7 @@ import torch
 from pytorch_optimizer import SOAP
 
 from tmbsn.errors import TmbsnError
-from tmbsn.nn.devices import fast_precision, has_fast_bfloat16, recycled_memory
+from tmbsn.nn.devices import fast_precision, has_fast_bfloat16
 from tmbsn.training import workers
 from tmbsn.training.checkpoint import RunState
 from tmbsn.training.objectives import Objective
@@ -48,7 +48,6 @@ def open_run(network: torch.nn.Module, recipe: Recipe, inputs: Any, seed: int, c
     return state
 
 
-@recycled_memory()
 def run_loop(
     state: RunState, objective: Objective, recipe: Recipe, report: Callable[[Status], None], compile: bool = False
 ) -> None:

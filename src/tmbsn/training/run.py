@@ -18,7 +18,7 @@ from tmbsn.models import Model, ModelSource, load_model
 from tmbsn.models.card import Role
 from tmbsn.models.networks import Network, build_network, on_device, to_model, to_network
 from tmbsn.nn import Teacher
-from tmbsn.nn.devices import pick_device, use_threads
+from tmbsn.nn.devices import pick_device, recycled_memory, use_threads
 from tmbsn.training import workers
 from tmbsn.training.checkpoint import RunState
 from tmbsn.training.log import TrainingLog
@@ -125,7 +125,7 @@ class Run:
         recipe, options = self.recipe, self.options
         network = self._network(channels)
         shifts = recipe.target_shifts if self.role == "teacher" else []
-        with workers.joined(self.device), ExitStack() as stack:
+        with workers.joined(self.device), recycled_memory(), ExitStack() as stack:
             state = open_run(network, recipe, self._checksums, options.seed, self._beside("checkpoint"))
             if is_leader := workers.is_leader():
                 log = stack.enter_context(closing(self._log(state, TorchEngine(network, channels, shifts))))

@@ -34,11 +34,13 @@ def photo_crops(photos: Pictures, crop: int, per_step: int, seed: int) -> Crops:
     return _pooled(simulate, crop, per_step, seed)
 
 
-def renoised_crops(blocks: TargetBlocks, add_noise: Noise, crop: int, per_step: int, seed: int) -> Crops:
+def renoised_crops(
+    blocks: TargetBlocks, add_noise: Noise, crop: int, per_step: int, seed: int, detail: float = 0
+) -> Crops:
     """New noise over the teachers' estimates, which needs no clean image."""
 
     def simulate(size: int, step: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-        scene = sharp_scene(lambda side: to_array(blocks.square(side, step, rng)[1]), size, rng)
+        scene = sharp_scene(lambda side: to_array(blocks.square(side, step, rng)[1]), size, rng, detail)
         return add_noise(scene, rng), scene
 
     return _pooled(simulate, crop, per_step, seed)

@@ -55,10 +55,10 @@ def fit(
         clock.announce("measuring the noise")
         material = Material(sources, minutes, place, hold_out=not from_scratch)
         stages = Stages(material, clock, folder, "scratch" if from_scratch else "tuned")
-        learner = Learner(material, stages, clock, place, from_scratch)
         if material.analysis.negligible:
             model = kept_bundled("The noise in these images is negligible")
         else:
+            learner = Learner(material, stages, clock, place, from_scratch)
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 with recycled_memory():
@@ -71,6 +71,6 @@ def fit(
 
         if output:
             model.save(target)
-            write_report(report_path(target), target.name, model, material, stages.logs, learner.notes)
+            write_report(report_path(target), target.name, model, material, stages.logs, stages.notes)
         shutil.rmtree(folder, ignore_errors=True)
     return model

@@ -12,17 +12,20 @@ from tmbsn.models.model import BORDER
 from tmbsn.models.networks import Network, build_network, on_device, to_model, to_network
 from tmbsn.noise.correlation import target_shifts
 from tmbsn.training.fitting.material import Material
-from tmbsn.training.fitting.referee import DOUBT, Opinion, Referee
+from tmbsn.training.fitting.referee import Opinion, Referee
 from tmbsn.training.fitting.stages import Clock, Stages
+from tmbsn.training.fitting.verdict import best_safe_mix
 from tmbsn.training.objectives import student_objective, teacher_objective
 from tmbsn.training.recipe import NAMED_RECIPES, Recipe
 from tmbsn.training.simulated import renoised_crops
 from tmbsn.training.targets import INSIDE_BORDER, Predictor, TargetBlocks, predictor
 
 # Each step's share of the time that is left when it starts.
-_TEACHER, _TEACHER_FROM_SCRATCH, _TARGETS, _APPRENTICE, _STUDENT = 0.27, 0.46, 0.18, 0.55, 0.9
+_TEACHER, _TEACHER_FROM_SCRATCH, _TARGETS, _APPRENTICE, _STUDENT = 0.15, 0.46, 0.18, 0.45, 0.94
 _MOST_COPIED = 0.4
-_LEAST_WEIGHT = 0.3
+_LEAST_ADVICE = 0.1
+# The least and the most of a student's batch that is imitated noise. The rest is the real images.
+_RENOISED = (1 / 4, 7 / 8)
 
 KEPT_BUNDLED = "so this is the bundled default model, unchanged."
 
@@ -40,37 +43,40 @@ class Learner:
         self._studying = replace(recipes["student"], crop=min(recipes["student"].crop, largest_crop))
         if not afresh:
             self._teaching = replace(self._teaching, batch=4, rate=1e-3, warmup_steps=5)
-            self._studying = replace(self._studying, batch=8, rate=1e-3, warmup_steps=10)
+            self._studying = replace(self._studying, batch=8, rate=1.5e-3, warmup_steps=10)
         self._teacher: Network | None = None
         self._student: Network | None = None
-        self.notes: list[str] = []
 
     def learn(self) -> None:
         # A teacher learns the noise. One that copies it gets a second try, with a wider blind spot.
-        teacher = self._train_teacher("teacher", _TEACHER_FROM_SCRATCH if self._afresh else _TEACHER)
-        at_own_shift = predictor(teacher, replace(self._teaching, target_shifts=[self._teaching.shift]))
-        if self._referee.hear(at_own_shift).copies.max() > _MOST_COPIED:
+        teacher = self._train_teacher("teacher")
+        if (opinion := self._referee.hear(teacher)).copies.max() > _MOST_COPIED:
             wider = self._teaching.shift + 3
-            self.notes.append(f"the teacher copied noise at shift {self._teaching.shift}, so it was trained at {wider}")
+            note = f"the teacher copied noise at shift {self._teaching.shift}, so it was trained at {wider}"
+            self._stages.notes.append(note)
             self._teaching = replace(self._teaching, shift=wider, target_shifts=target_shifts(wider))
-            teacher = self._train_teacher("second teacher", _TEACHER)
+            teacher = self._train_teacher("second teacher")
+            opinion = self._referee.hear(teacher)
 
-        # It and the bundled model estimate as many blocks as time allows.
-        advisers = [predictor(teacher, self._teaching)]
+        # It and the bundled model estimate as many blocks as time allows. The teacher is slow, so it must earn that.
+        advisers, opinions = [teacher], [opinion]
         if not self._afresh:
-            advisers.insert(0, predictor(self._network(self._bundled), self._studying))
+            bundled = predictor(self._network(self._bundled), self._studying)
+            advisers, opinions = [bundled, teacher], [self._referee.hear(bundled), opinion]
+            if self._blend(opinions)[1] < _LEAST_ADVICE:
+                advisers, opinions = advisers[:1], opinions[:1]
         blocks = self._estimate(advisers)
 
         # An apprentice learns from imitated noise over those estimates. It has no blind spot, so it keeps detail.
         student = self._student = self._first("default", self._studying)
-        opinions = [] if self._afresh else [self._referee.hear(adviser) for adviser in advisers]
-        self._train_student("apprentice", student, blocks, self._blend(opinions, 1), 1, _APPRENTICE)
+        self._train_student("apprentice", student, blocks, self._blend(opinions), 1, _APPRENTICE)
 
-        # It becomes an adviser too, and goes on as the student of them all.
+        # It becomes an adviser too, and goes on as the student of them all. The more it is trusted, the more of
+        # each batch stays imitated noise.
         apprentice = predictor(student, self._studying)
         blocks = [torch.cat([block, apprentice(self._bordered(at))[0].half()]) for at, block in enumerate(blocks)]
-        opinions += [] if self._afresh else [self._referee.hear(apprentice)]
-        self._train_student("student", student, blocks, self._blend(opinions, 2), 1 / 4, _STUDENT)
+        weights = self._blend([*opinions, self._referee.hear(apprentice)])
+        self._train_student("student", student, blocks, weights, float(np.clip(weights[-1] ** 2, *_RENOISED)), _STUDENT)
 
     def best(self) -> Model:
         """The best model so far. Its description says what it is."""
@@ -83,28 +89,21 @@ class Learner:
         if self._student is None:
             return kept_bundled("No student has been trained")
 
-        # Tuned weights are near the bundled ones, so a mix of weights acts as that mix of results.
-        bundled = self._bundled
-        old, new = (
-            self._referee.hear(predictor(each, self._studying, views=[0]))
-            for each in (self._network(bundled), self._student)
-        )
-        weight = float(self._referee.weights(old, [new], DOUBT)[0])
-        if weight < _LEAST_WEIGHT:
+        bundled, history = self._bundled, [*self._bundled.card.training, *history]
+        fitted = to_model(self._student, 3, bundled.card.options, bundled.graph, training=history)
+        if (verdict := best_safe_mix(self._referee, bundled, fitted, self._adviser)) is None:
             return kept_bundled("Fitting brought no clear gain on these images")
-        text = (
-            f"Fitted on {source}, and {weight:.0%} of the way from the bundled model: it is better on held-out parts."
-        )
-        history = [*bundled.card.training, *history]
-        fitted = to_model(self._student, 3, bundled.card.options, bundled.graph, description=text, training=history)
-        mixed = {name: first + weight * (fitted.weights[name] - first) for name, first in bundled.weights.items()}
-        return replace(fitted, weights=mixed)
+        share, mixed = verdict
+        kept = f", with {1 - share:.0%} of the bundled model mixed in" if share < 1 else ""
+        text = f"Fitted on {source}{kept}. It is better than the bundled model on held-out parts."
+        return replace(mixed, card=replace(mixed.card, description=text))
 
-    def _train_teacher(self, name: str, share: float) -> Network:
+    def _train_teacher(self, name: str) -> Predictor:
         teacher = self._teacher = self._first("default-teacher", self._teaching)
         objective = teacher_objective(self._material.pictures, self._teaching, self._device)
+        share = _TEACHER_FROM_SCRATCH if self._afresh else _TEACHER
         self._stages.train(name, teacher, objective, self._teaching, share)
-        return teacher
+        return predictor(teacher, self._teaching)
 
     def _estimate(self, advisers: list[Predictor]) -> list[Tensor]:
         """For each block, its noisy pixels and then each adviser's estimate."""
@@ -117,10 +116,10 @@ class Learner:
                 break
         return blocks
 
-    def _blend(self, opinions: list[Opinion], learned: int) -> np.ndarray:
-        """Each adviser's weight. From scratch they count alike; else the `learned` ones must earn their place."""
-        if self._afresh:
-            return np.full(learned, 1 / learned)
+    def _blend(self, opinions: list[Opinion]) -> np.ndarray:
+        """Each adviser's weight. From scratch they count alike; else all but the first must earn their place."""
+        if self._afresh or len(opinions) == 1:
+            return np.full(len(opinions), 1 / len(opinions))
         weights = self._referee.weights(opinions[0], opinions[1:])
         return np.array([1 - weights.sum(), *weights])
 
@@ -133,10 +132,10 @@ class Learner:
             TargetBlocks(pairs.__getitem__, lambda step: len(pairs)),
             replace(self._studying, renoised=renoised),
         )
-        count = round(recipe.batch * renoised)
+        count, material = round(recipe.batch * renoised), self._material
         sources = [
             (targets.crops(recipe.crop), recipe.batch - count),
-            (renoised_crops(targets, self._material.renoise, recipe.crop, count, 0), count),
+            (renoised_crops(targets, material.renoise, recipe.crop, count, 0, material.hidden_detail), count),
         ]
         self._stages.train(name, student, student_objective(sources, recipe, self._device), recipe, share)
 
@@ -148,6 +147,10 @@ class Learner:
         if self._afresh:
             return on_device(build_network(recipe.architecture, 3, recipe.options), self._device)
         return self._network(load_model(bundled))
+
+    def _adviser(self, model: Model) -> Predictor:
+        """A student as users run it, in one view."""
+        return predictor(self._network(model), self._studying, views=[0])
 
     def _network(self, model: Model) -> Network:
         return on_device(to_network(model), self._device)

@@ -20,6 +20,7 @@ FEWEST_BLOCKS = 4
 _MOST_HELD_OUT = 36
 _MEASURED_BLOCKS, _BLOCKS_OF_A_PAGE = 200, 12
 _TONE_CURVE_TOE, _GAMMA = 0.055, 2.4
+_LIGHT_NOISE = 4 / 255
 
 
 class Material:
@@ -44,12 +45,16 @@ class Material:
 
         # All pages together measure noise best, unless they differ. One page alone may take its texture for noise.
         measured = [block for group in groups[:_MEASURED_BLOCKS] for block in group]
-        self._shared = NoiseImitator(measured)
+        patches = noise_patches(measured)
+        self._shared = NoiseImitator(measured, patches)
+        self.deviation = float(np.median(patches.spread))
+        # The strength of the detail that estimates have lost to the noise. Light noise hides next to none.
+        self.hidden_detail = max(0, self.deviation - _LIGHT_NOISE) / 2
         self._own: dict[int, NoiseImitator] = {}
         for page in list(dict.fromkeys(block.page for block in measured))[:_MOST_HELD_OUT]:
             blocks = [block for block in measured if block.page == page][:_BLOCKS_OF_A_PAGE]
-            if len(noise_patches(blocks)):
-                self._own[page] = NoiseImitator(blocks)
+            if len(patches := noise_patches(blocks)):
+                self._own[page] = NoiseImitator(blocks, patches)
 
     def summary(self) -> dict[str, Any]:
         """What a card says of the images."""

@@ -23,8 +23,11 @@ _PIXELS = 600_000
 _NUDGE = 0.2
 # Measuring removes each patch's smooth surface, so nothing is known of noise that is coarser than this.
 _CELL = 32
-# The true variance may be this share of the measured: texture passes for noise, and cameras smooth flat parts most.
-DOUBT = (0.6, 1.6)
+# The true variance may be this share of the measured. Cameras smooth the flat parts most, where it is measured.
+_LEAST_VARIANCE, _MOST_VARIANCE = 0.88, 1.6
+# Where noise is correlated, this much texture may pass for it, up to a share of its variance. Such noise has also been
+# through a camera or a converter, whose own errors follow the picture, so that no probe shows them.
+_WHITE_SHIFT, _TEXTURE, _MOST_TEXTURE, _PROCESSING_ERROR = 2, 4 / 255, 0.4, 0.75 / 255
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Referee:
         joined = self._joined([piece[INSIDE_BORDER] for piece in self._pieces])
         self._noisy, self._probes = joined[0], joined[1:]
         self._energies = np.square(self._probes).sum(1)
+        texture, error = (_TEXTURE, _PROCESSING_ERROR) if material.analysis.shift > _WHITE_SHIFT else (0, 0)
+        least = min(_LEAST_VARIANCE, 1 - min(_MOST_TEXTURE, (texture / material.deviation) ** 2))
+        self._variances = least, _MOST_VARIANCE
+        sizes = [piece[INSIDE_BORDER][0, : 3 if self._rgb else 1].numel() for piece in self._pieces]
+        self._unseen = np.repeat([error / _strength(piece) for piece in self._pieces], sizes)
 
     def hear(self, predict: Predictor) -> Opinion:
         inputs = (torch.cat([piece[:1], piece[:1] + _NUDGE * piece[1:]]) for piece in self._pieces)
@@ -58,14 +66,24 @@ class Referee:
         answers = (results[1:] - results[0]) / _NUDGE
         return Opinion(results[0], (answers * self._probes).sum(1) / self._energies)
 
-    def weights(self, base: Opinion, others: Sequence[Opinion], doubt: Sequence[float] = (1,)) -> np.ndarray:
-        """How far to go from `base` toward each of the `others`, in the worst case of the variances in `doubt`."""
+    def weights(self, base: Opinion, others: Sequence[Opinion]) -> np.ndarray:
+        """How far it is best to go from `base` toward each of the `others`."""
         directions = np.stack([other.estimate - base.estimate for other in others])
-        followed = np.stack([other.copies - base.copies for other in others]) * self._energies
-        toward_clean = directions @ (self._noisy - base.estimate) - np.multiply.outer(doubt, followed).max((0, 2))
+        toward_clean = [self._toward_clean(base, other) for other in others]
         root = np.linalg.cholesky(directions @ directions.T + 1e-6 * len(self._noisy) * np.eye(len(others)))
         weights = nnls(root.T, np.linalg.solve(root, toward_clean))[0]
         return weights / max(1, weights.sum())
+
+    def gain(self, base: Opinion, other: Opinion, worst_case: bool = False) -> float:
+        """How much less squared error `other` has than `base`, as a share of the noise's variance."""
+        direction = other.estimate - base.estimate
+        return (2 * self._toward_clean(base, other, worst_case) - float(direction @ direction)) / len(direction)
+
+    def _toward_clean(self, base: Opinion, other: Opinion, worst_case: bool = False) -> float:
+        direction, followed = other.estimate - base.estimate, (other.copies - base.copies) * self._energies
+        if worst_case:
+            followed = np.outer(self._variances, followed) + np.abs(direction) @ self._unseen
+        return float(direction @ (self._noisy - base.estimate) - followed.max())
 
     def _joined(self, images: Sequence[Tensor]) -> np.ndarray:
         """A row of detail for each image in the pieces' stacks, in units of noise, so that all pieces count."""
@@ -73,5 +91,9 @@ class Referee:
         for image, piece in zip(images, self._pieces, strict=True):
             image = image if self._rgb else image.mean(1, keepdim=True)
             detail = image - F.interpolate(F.avg_pool2d(image, _CELL), scale_factor=_CELL)
-            parts.append(detail.flatten(1) / (piece[1:].std() + 1e-4))
+            parts.append(detail.flatten(1) / _strength(piece))
         return torch.cat(parts, 1).double().numpy()
+
+
+def _strength(piece: Tensor) -> float:
+    return float(piece[1:].std()) + 1e-4

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,18 +37,21 @@ class Clock:
 
 
 class Stages:
-    """`history` gathers the card's entries, and `logs` each stage's CSV file."""
+    """`history` gathers the card's entries, `logs` each stage's CSV file, and `notes` what the report should say."""
 
     def __init__(self, material: Material, clock: Clock, folder: Path, kind: str) -> None:
         self._material, self._clock = material, clock
         self._folder = folder / f"{kind}-{material.pictures.checksum:08x}"  # other images start afresh
         self.history: list[dict[str, Any]] = []
         self.logs: dict[str, Path] = {}
+        self.notes: list[str] = []
 
     def train(self, name: str, network: Network, objective: Objective, recipe: Recipe, share: float) -> None:
         """Train for a `share` of the time that is left. A stage that an earlier attempt finished is only loaded."""
         done = self._folder / f"{name}.done"
-        state = open_run(network, recipe, None, 0, done if done.exists() else self._folder / f"{name}.checkpoint")
+        checkpoint = done if done.exists() else self._folder / f"{name}.checkpoint"
+        # The share of renoised crops is measured, so a resumed fit may find another.
+        state = open_run(network, replace(recipe, renoised=0), None, 0, checkpoint)
         seconds = max(share * self._clock.left, 0.01)
         self._clock.end -= state.seconds
         recipe = recipe.updated(minutes=(state.seconds if done.exists() else seconds) / 60)

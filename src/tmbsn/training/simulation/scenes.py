@@ -37,13 +37,23 @@ def _fibres(size: int, rng: Generator) -> np.ndarray:
     return 1 + log_uniform(rng, 0.02, 0.12) * fibres * cover
 
 
-def sharp_scene(estimate: Callable[[int], np.ndarray], size: int, rng: Generator) -> np.ndarray:
+def sharp_scene(estimate: Callable[[int], np.ndarray], size: int, rng: Generator, detail: float = 0) -> np.ndarray:
     """A square from a teacher's `estimate(side)`, to stand in for a clean photo.
 
     Shrinking the estimate gives it back the sharpness that the blind spot took, and hides what noise it has left.
+    Made-up `detail` of at most that strength stands in for what heavy noise hid.
     """
     piece = _busy_piece(estimate, round(size * rng.uniform(1, 2.4)))
-    return cv2.resize(piece, (size, size), interpolation=cv2.INTER_AREA)
+    scene = cv2.resize(piece, (size, size), interpolation=cv2.INTER_AREA)
+    return scene + detail * np.tanh(_likely_detail(scene, rng) / detail) if detail else scene
+
+
+def _likely_detail(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """More of the scene's own detail, and a fine grey texture wherever it has some."""
+    own = scene - cv2.GaussianBlur(scene, (0, 0), rng.uniform(1, 3))
+    busyness = cv2.GaussianBlur(np.abs(own.mean(2)), (0, 0), 2)
+    texture = cv2.GaussianBlur(rng.standard_normal(busyness.shape, np.float32), (0, 0), rng.uniform(0.4, 1))
+    return rng.uniform(0, 1) * own + (rng.uniform(0, 1.4) * busyness * texture / texture.std())[..., None]
 
 
 def _busy_piece(photo: Callable[[int], np.ndarray], side: int) -> np.ndarray:
