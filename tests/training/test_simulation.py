@@ -30,7 +30,7 @@ def test_made_up_detail_keeps_to_its_strength_and_to_the_busy_parts(seed, detail
     def estimate(side):
         return np.repeat(np.float32(0.3 + 0.4 * (np.indices((side, side))[1] > 0.8 * side))[..., None], 3, 2)
 
-    plain, detailed = (sharp_scene(estimate, 96, np.random.default_rng(seed), each) for each in (0, detail))
+    plain, detailed = (sharp_scene(estimate, 96, np.random.default_rng(seed), each) for each in (1e-9, detail))
     added = np.abs(detailed - plain)
     assert added[:, :48].max() < 1e-5 < added.max() <= detail + 1e-6
 

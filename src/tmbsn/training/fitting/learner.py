@@ -24,8 +24,8 @@ from tmbsn.training.targets import INSIDE_BORDER, Predictor, TargetBlocks, predi
 _TEACHER, _TEACHER_FROM_SCRATCH, _TARGETS, _APPRENTICE, _STUDENT = 0.15, 0.46, 0.18, 0.45, 0.94
 _MOST_COPIED = 0.4
 _LEAST_ADVICE = 0.1
-# The least and the most of a student's batch that is imitated noise. The rest is the real images.
-_RENOISED = (1 / 4, 7 / 8)
+# The share of a student's batch that is imitated noise, without and with proof that the imitation teaches well.
+_RENOISED, _RENOISED_IF_PROVEN, _PROOF = 1 / 4, 7 / 8, 1 / 3
 
 KEPT_BUNDLED = "so this is the bundled default model, unchanged."
 
@@ -71,12 +71,12 @@ class Learner:
         student = self._student = self._first("default", self._studying)
         self._train_student("apprentice", student, blocks, self._blend(opinions), 1, _APPRENTICE)
 
-        # It becomes an adviser too, and goes on as the student of them all. The more it is trusted, the more of
-        # each batch stays imitated noise.
+        # It becomes an adviser too, and goes on as the student of them all.
         apprentice = predictor(student, self._studying)
         blocks = [torch.cat([block, apprentice(self._bordered(at))[0].half()]) for at, block in enumerate(blocks)]
         weights = self._blend([*opinions, self._referee.hear(apprentice)])
-        self._train_student("student", student, blocks, weights, float(np.clip(weights[-1] ** 2, *_RENOISED)), _STUDENT)
+        renoised = _RENOISED_IF_PROVEN if weights[-1] > _PROOF and not self._afresh else _RENOISED
+        self._train_student("student", student, blocks, weights, renoised, _STUDENT)
 
     def best(self) -> Model:
         """The best model so far. Its description says what it is."""

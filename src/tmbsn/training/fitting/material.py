@@ -20,7 +20,7 @@ FEWEST_BLOCKS = 4
 _MOST_HELD_OUT = 36
 _MEASURED_BLOCKS, _BLOCKS_OF_A_PAGE = 200, 12
 _TONE_CURVE_TOE, _GAMMA = 0.055, 2.4
-_LIGHT_NOISE = 4 / 255
+_LIGHT_NOISE = 0.15  # of the pictures' contrast
 
 
 class Material:
@@ -49,7 +49,8 @@ class Material:
         self._shared = NoiseImitator(measured, patches)
         self.deviation = float(np.median(patches.spread))
         # The strength of the detail that estimates have lost to the noise. Light noise hides next to none.
-        self.hidden_detail = max(0, self.deviation - _LIGHT_NOISE) / 2
+        contrast = np.median([np.std(cv2.blur(block.pixels, (5, 5)), (0, 1)).mean() for block in self.held_out])
+        self.hidden_detail = max(0, self.deviation - _LIGHT_NOISE * float(contrast))
         self._own: dict[int, NoiseImitator] = {}
         for page in list(dict.fromkeys(block.page for block in measured))[:_MOST_HELD_OUT]:
             blocks = [block for block in measured if block.page == page][:_BLOCKS_OF_A_PAGE]

@@ -41,10 +41,12 @@ def sharp_scene(estimate: Callable[[int], np.ndarray], size: int, rng: Generator
     """A square from a teacher's `estimate(side)`, to stand in for a clean photo.
 
     Shrinking the estimate gives it back the sharpness that the blind spot took, and hides what noise it has left.
-    Made-up `detail` of at most that strength stands in for what heavy noise hid.
+    Where heavy noise hid `detail`, it is shrunk further, and made-up detail of at most that strength is added.
     """
-    piece = _busy_piece(estimate, round(size * rng.uniform(1, 2.4)))
-    scene = cv2.resize(piece, (size, size), interpolation=cv2.INTER_AREA)
+    side = round(size * rng.uniform(*(1.3, 3.8) if detail else (1, 2.4)))
+    piece = _busy_piece(estimate, side)
+    mirrored = cv2.copyMakeBorder(piece, 0, side - len(piece), 0, side - len(piece), cv2.BORDER_REFLECT)
+    scene = cv2.resize(mirrored, (size, size), interpolation=cv2.INTER_AREA)
     return scene + detail * np.tanh(_likely_detail(scene, rng) / detail) if detail else scene
 
 
