@@ -10,7 +10,7 @@ from PIL import Image
 from skimage import data
 
 import tmbsn
-from tmbsn.training.simulation.sensor import develop
+from tmbsn.synthesis.sensor import develop
 
 folder = Path(__file__).parent
 noisy = np.rint(255 * develop(data.chelsea()[:, :450] / np.float32(255), 5e-3, np.random.default_rng(4))).astype(

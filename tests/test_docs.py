@@ -62,7 +62,19 @@ def test_the_docstrings_examples_hold(module):
 
 
 def test_imports_point_down_the_architectures_table():
-    layers = ["cli", "ui", "training", "evaluation", "inference", "models", "nn", "noise", "images"]
+    layers = [
+        "cli",
+        "ui",
+        "fitting",
+        "training",
+        "synthesis",
+        "evaluation",
+        "inference",
+        "models",
+        "nn",
+        "noise",
+        "images",
+    ]
     for height, layer in enumerate(layers):
         for file in (ROOT / "src/tmbsn" / layer).rglob("*.py"):
             imported = re.findall(r"from tmbsn(?:\.| import )(\w+)", file.read_text(encoding="utf-8"))

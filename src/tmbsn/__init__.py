@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from tmbsn.errors import TmbsnError
 
 if TYPE_CHECKING:
-    from tmbsn.inference.api import denoise, denoise_files
-    from tmbsn.inference.batch import Result
+    from tmbsn.fitting import fit
+    from tmbsn.inference.api import denoise
+    from tmbsn.inference.batch import Result, denoise_files
     from tmbsn.inference.preview import Preview
     from tmbsn.models import Model, bundled_names, load_model
     from tmbsn.models.export import export
     from tmbsn.noise import analyze
-    from tmbsn.training.fitting import fit
 
 __all__ = [
     "Model",
@@ -36,9 +36,9 @@ _MODULES = {
     "analyze": "tmbsn.noise",
     "bundled_names": "tmbsn.models",
     "denoise": "tmbsn.inference.api",
-    "denoise_files": "tmbsn.inference.api",
+    "denoise_files": "tmbsn.inference.batch",
     "export": "tmbsn.models.export",
-    "fit": "tmbsn.training.fitting",
+    "fit": "tmbsn.fitting",
     "load_model": "tmbsn.models",
 }
 

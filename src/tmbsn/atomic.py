@@ -7,14 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from tmbsn.errors import TmbsnError
-
-
-def refuse_existing(path: Path, overwrite: bool) -> None:
-    """Call this before the work, so that nobody waits for a result that may not be written."""
-    if path.exists() and not overwrite:
-        raise TmbsnError(f"{path} exists: choose another name, or pass --overwrite")
-
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:

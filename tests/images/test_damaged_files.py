@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tmbsn import TmbsnError
-from tmbsn.images import png, read_image, write_image
-from tmbsn.images.boxes import Items
+from tmbsn.images import read_image, write_image
 from tmbsn.images.files import FORMATS
-from tmbsn.images.jxl_header import Header
+from tmbsn.images.formats import png
+from tmbsn.images.formats.boxes import Items
+from tmbsn.images.formats.jxl_header import Header
 
 NAMES = [name for name in FORMATS if name != "raw"]
 

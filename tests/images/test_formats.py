@@ -11,9 +11,10 @@ import tifffile
 from PIL import Image, ImageOps
 
 from tmbsn import TmbsnError
-from tmbsn.images import exif, jxl, raw, read_image, read_pixels, write_image
-from tmbsn.images.boxes import Box
-from tmbsn.images.jxl_header import Header
+from tmbsn.images import read_image, read_pixels, write_image
+from tmbsn.images.formats import exif, jxl, raw
+from tmbsn.images.formats.boxes import Box
+from tmbsn.images.formats.jxl_header import Header
 
 WRITABLE = ["jpeg", "png", "tiff", "webp", "bmp", "avif", "heic", "jxl"]
 

@@ -6,7 +6,7 @@ from skimage import data
 
 import tmbsn
 from tmbsn.evaluation import psnr
-from tmbsn.training.simulation.sensor import develop
+from tmbsn.synthesis.sensor import develop
 
 CLEAN = data.chelsea()[40:232, 100:356]
 

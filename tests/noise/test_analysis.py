@@ -10,8 +10,8 @@ from scipy.stats import skew
 
 import tmbsn
 from tmbsn.images.sampling import sample_blocks
-from tmbsn.noise.imitation import NoiseImitator
 from tmbsn.noise.patches import noise_patches
+from tmbsn.synthesis.measured import NoiseImitator
 
 RAMP = np.broadcast_to(np.linspace(0.2, 0.8, 512)[None, :, None], (512, 512, 3))
 

@@ -10,7 +10,6 @@ import typer
 
 from tmbsn.cli.options import Inputs, Json, Overwrite
 from tmbsn.cli.terminal import printable
-from tmbsn.errors import TmbsnError
 
 if TYPE_CHECKING:
     from tmbsn.noise import Analysis
@@ -24,12 +23,11 @@ def analyze(
 ) -> None:
     """Measure the noise in noisy images, and recommend a blind spot for it."""
     from tmbsn import noise
-    from tmbsn.atomic import refuse_existing
     from tmbsn.images import find_images
+    from tmbsn.outputs import refuse_existing, refuse_inputs
 
     if plot and plot.exists():
-        if any(plot.samefile(image) for image in find_images(inputs)):
-            raise TmbsnError(f"{plot} is an input, and inputs are never overwritten")
+        refuse_inputs([plot], find_images(inputs))
         refuse_existing(plot, overwrite)
     analysis = noise.analyze(inputs)
     if plot:

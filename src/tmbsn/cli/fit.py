@@ -19,7 +19,7 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn your camera's noise from its noisy images. Ctrl-C saves the best so far; the same command resumes."""
-    from tmbsn.training import fitting
+    from tmbsn import fitting
 
     with progress_bar("Reading images", lines=True) as show:
 

@@ -10,6 +10,7 @@ import typer
 from tmbsn.cli.options import Device, ModelOutput, Overwrite, Threads
 from tmbsn.cli.terminal import printable, progress_bar
 from tmbsn.errors import TmbsnError
+from tmbsn.outputs import refuse_inputs
 
 
 class Role(StrEnum):
@@ -49,8 +50,7 @@ def train(
 
     if role is Role.teacher and (teacher or clean):
         raise TmbsnError("--teacher and --clean are for a student: a teacher learns from noisy images alone")
-    if Path(recipe).resolve() == output.resolve():
-        raise TmbsnError(f"{output} is this run's recipe, and inputs are never overwritten")
+    refuse_inputs([output], [Path(recipe)])
     settings = load_recipe(recipe, role.value)
     if steps is not None or minutes is not None:
         settings = settings.updated(steps=steps, minutes=minutes)

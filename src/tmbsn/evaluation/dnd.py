@@ -14,6 +14,7 @@ from tmbsn.images.scale import ValueScale
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import open_engine
 from tmbsn.models import ModelSource, load_model
+from tmbsn.outputs import refuse_inputs
 
 if TYPE_CHECKING:
     import h5py
@@ -61,8 +62,7 @@ def submit_dnd(
 
     boxes = read_boxes(Path(dataset, "info.mat"))
     sources = [Path(dataset, IMAGES, f"{number:04}.mat") for number in range(1, len(boxes) + 1)]
-    if Path(output).resolve() in (Path(dataset, folder).resolve() for folder in (IMAGES, "images_raw")):
-        raise TmbsnError(f"{output} holds the data set's images, and inputs are never overwritten")
+    refuse_inputs([Path(output)], [Path(dataset, IMAGES), Path(dataset, "images_raw")])
     for source in sources:
         if not source.is_file():
             raise TmbsnError(f"{source}: no such file; info.mat lists {len(boxes)} images")

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from tmbsn.atomic import atomic_write, refuse_existing
+from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
 from tmbsn.evaluation.matlab import expecting
 from tmbsn.images.find import StrPath
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import open_engine
 from tmbsn.models import ModelSource, load_model
+from tmbsn.outputs import refuse_existing
 
 NOISY, CLEAN, BENCHMARK = "ValidationNoisyBlocksSrgb", "ValidationGtBlocksSrgb", "BenchmarkNoisyBlocksSrgb"
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, ClassVar, Literal
 
@@ -23,7 +23,11 @@ class Page:
     """HxWxC `pixels` and HxW `alpha`: views of the samples that their file will write, as stored, not turned upright.
 
     An "rgb" page may have more channels after its three. `bits` is the depth of integers that do not fill their dtype.
-    A `reduced` page is a thumbnail or pyramid level of another.
+    A `reduced` page is a thumbnail or pyramid level of another. Samples equal to `no_data` mark missing values.
+
+    Pages with one `series` number make one stack, and `position` is this page's index along that stack's axes, such as
+    `{"T": 3, "C": 1}`. The axes are T, Z and C where the file names them, and I for any other sequence.
+    A page with no series stands alone.
     """
 
     pixels: np.ndarray
@@ -32,6 +36,9 @@ class Page:
     bits: int | None = None
     premultiplied: bool = False
     reduced: bool = False
+    no_data: float | None = None
+    series: int | None = None
+    position: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, samples: np.ndarray, bits: int | None = None, premultiplied: bool = False) -> "Page":

@@ -7,9 +7,9 @@ from typing import BinaryIO
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import exif, jpeg
 from tmbsn.images.base import ImageFile, Metadata, Page, upright
-from tmbsn.images.tiff import Tiff
+from tmbsn.images.formats import exif, jpeg
+from tmbsn.images.formats.tiff import Tiff
 
 
 def convert(image: ImageFile, target: type[ImageFile], file: BinaryIO) -> list[str]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
-from tmbsn.images import bmp, heif, jpeg, jxl, png, raw, tiff, webp
 from tmbsn.images.base import ImageFile
 from tmbsn.images.convert import convert
-from tmbsn.images.formats import format_of_signature, format_of_suffix
+from tmbsn.images.formats import bmp, heif, jpeg, jxl, png, raw, tiff, webp
+from tmbsn.images.signatures import format_of_signature, format_of_suffix
 
 FORMATS: dict[str, type[ImageFile]] = {
     "jpeg": jpeg.Jpeg,

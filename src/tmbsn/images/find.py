@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.formats import is_image
+from tmbsn.images.signatures import is_image
 
 StrPath = str | os.PathLike[str]
 

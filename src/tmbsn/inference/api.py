@@ -1,7 +1,6 @@
-"""The front door: denoise an array, a Pillow image, a file or folders of files."""
+"""The front door: denoise an array, a Pillow image or a file."""
 
 import os
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypedDict, Unpack, overload
 
@@ -11,12 +10,9 @@ from PIL import Image
 from tmbsn.errors import TmbsnError
 from tmbsn.images import Page, read_image
 from tmbsn.images.find import StrPath
-from tmbsn.inference.batch import Result, run_jobs
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
-from tmbsn.inference.plan import plan_jobs
 from tmbsn.models import ModelSource
-from tmbsn.resources import worker
 
 
 class Options(TypedDict, total=False):
@@ -65,32 +61,6 @@ def denoise(
         alpha = False
     denoiser.clean(Page.all_of(samples, alpha))
     return samples
-
-
-def denoise_files(
-    inputs: StrPath | Iterable[StrPath],
-    output: StrPath,
-    model: ModelSource = "default",
-    strength: float = 1.0,
-    *,
-    luma: float | None = None,
-    chroma: float | None = None,
-    format: str | None = None,
-    overwrite: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-    on_result: Callable[[Result], None] = lambda result: None,
-    on_progress: Callable[[float, int], None] = lambda done, total: None,
-) -> list[Result]:
-    """Denoise files and folders into the folder `output`, or one file into the file `output`, as `tmbsn denoise` does.
-
-    A file that fails does not stop the rest: look at each result's `status`. `format` is an extension such as "tif".
-    `on_result` hears of each file as it ends, and `on_progress` of how many are done, in fractions of a file.
-    Under `torchrun`, each worker takes its share of the files.
-    """
-    jobs = plan_jobs(inputs, Path(output), format)[worker().rank :: worker().total]
-    denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
-    return run_jobs(jobs, denoiser, overwrite, on_result, on_progress)
 
 
 def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Run jobs, reading the next file and writing the last while the network works on this one."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,12 @@ from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
 from tmbsn.images import ImageFile, read_image, write_image
 from tmbsn.images.files import naming
+from tmbsn.images.find import StrPath
+from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
-from tmbsn.inference.plan import Job
+from tmbsn.inference.plan import Job, plan_jobs
+from tmbsn.models import ModelSource
+from tmbsn.resources import worker
 
 OVERLAP_BYTES = 200 << 20  # a decoded image larger than this does not share memory with the next
 
@@ -26,6 +30,32 @@ class Result:
     status: Literal["written", "skipped", "failed"]
     notes: tuple[str, ...] = ()
     error: str | None = None
+
+
+def denoise_files(
+    inputs: StrPath | Iterable[StrPath],
+    output: StrPath,
+    model: ModelSource = "default",
+    strength: float = 1.0,
+    *,
+    luma: float | None = None,
+    chroma: float | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    on_result: Callable[[Result], None] = lambda result: None,
+    on_progress: Callable[[float, int], None] = lambda done, total: None,
+) -> list[Result]:
+    """Denoise files and folders into the folder `output`, or one file into the file `output`, as `tmbsn denoise` does.
+
+    A file that fails does not stop the rest: look at each result's `status`. `format` is an extension such as "tif".
+    `on_result` hears of each file as it ends, and `on_progress` of how many are done, in fractions of a file.
+    Under `torchrun`, each worker takes its share of the files.
+    """
+    jobs = plan_jobs(inputs, Path(output), format)[worker().rank :: worker().total]
+    denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
+    return run_jobs(jobs, denoiser, overwrite, on_result, on_progress)
 
 
 def run_jobs(

@@ -12,7 +12,8 @@ from pathlib import Path
 from tmbsn.errors import TmbsnError
 from tmbsn.images.files import can_save, identify, naming
 from tmbsn.images.find import StrPath, existing_paths, images_in
-from tmbsn.images.formats import SUFFIXES, format_of_suffix
+from tmbsn.images.signatures import SUFFIXES, format_of_suffix
+from tmbsn.outputs import refuse_inputs
 
 FALLBACK = "tiff"  # lossless, and holds whatever any other format does
 
@@ -46,10 +47,7 @@ def plan_jobs(inputs: StrPath | Iterable[StrPath], output: Path, suffix: str | N
     else:
         jobs = [replace(_job(paths[0], output, output.suffix), target=output)]
 
-    sources = {_identity(job.source) for job in jobs}
-    for job in jobs:
-        if job.target.exists() and _identity(job.target) in sources:
-            raise TmbsnError(f"{job.target}: this is an input, and inputs are never overwritten; choose another output")
+    refuse_inputs((job.target for job in jobs), (job.source for job in jobs))
     return jobs
 
 
@@ -121,8 +119,3 @@ def _absolute(path: Path) -> Path:
 def _key(path: Path) -> str:
     """Memory cards, macOS and Windows do not tell names apart by case."""
     return unicodedata.normalize("NFC", str(path)).casefold()
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino

@@ -12,12 +12,13 @@ from tmbsn.models.networks import to_network  # first, because it says how to in
 import torch
 from torch import Tensor
 
-from tmbsn.atomic import atomic_write, refuse_existing
+from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
 from tmbsn.models.graph import trace
 from tmbsn.models.loading import ModelSource, load_model
 from tmbsn.models.model import BORDER, NEIGHBOURHOOD, Model
 from tmbsn.nn import Student
+from tmbsn.outputs import refuse_existing
 
 DARKTABLE_TILE = 768
 

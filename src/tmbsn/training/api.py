@@ -7,12 +7,12 @@ from pathlib import Path
 from tmbsn.errors import TmbsnError
 from tmbsn.images.find import StrPath
 from tmbsn.models import Model, ModelSource
+from tmbsn.synthesis import with_sensor_noise
 from tmbsn.training.objectives import Crops, student_objective, teacher_objective
 from tmbsn.training.pictures import Pictures
 from tmbsn.training.recipe import Recipe
 from tmbsn.training.run import Paths, Run, RunOptions
 from tmbsn.training.simulated import photo_crops, renoised_crops
-from tmbsn.training.simulation import with_sensor_noise
 from tmbsn.training.targets import cached_blocks, fresh_crops, predictor, remembered
 
 _DEFAULTS = RunOptions()

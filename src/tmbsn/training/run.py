@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from tmbsn.atomic import refuse_existing
 from tmbsn.errors import TmbsnError
 from tmbsn.evaluation import dnd
 from tmbsn.evaluation.pairs import read_pairs, score
@@ -19,6 +18,7 @@ from tmbsn.models.card import Role
 from tmbsn.models.networks import Network, build_network, on_device, to_model, to_network
 from tmbsn.nn import Teacher
 from tmbsn.nn.devices import pick_device, recycled_memory, use_threads
+from tmbsn.outputs import refuse_existing, refuse_inputs
 from tmbsn.training import workers
 from tmbsn.training.checkpoint import RunState
 from tmbsn.training.log import TrainingLog
@@ -55,8 +55,7 @@ def check_output(output: Path, may_replace: bool) -> None:
 
 
 def protect(source: StrPath, output: Path) -> None:
-    if output.exists() and Path(source).exists() and output.samefile(source):
-        raise TmbsnError(f"{output} is an input of this run, and inputs are never overwritten")
+    refuse_inputs([output], [Path(source)])
 
 
 def card_entry(role: Role, data: dict[str, Any], recipe: Recipe, state: RunState) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from tmbsn.synthesis import sharp_scene, simulate_pair
 from tmbsn.training.objectives import Crops
 from tmbsn.training.pictures import Pictures
-from tmbsn.training.simulation import sharp_scene, simulate_pair
 from tmbsn.training.targets import TargetBlocks
 from tmbsn.training.views import to_array, to_tensor
 

@@ -7,7 +7,7 @@ from tifffile import TIFF
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import Metadata
-from tmbsn.images.ifd import LONG, RATIONAL, SHORT, Directories, Directory, Entry
+from tmbsn.images.formats.ifd import LONG, RATIONAL, SHORT, Directories, Directory, Entry
 
 PREFIX = b"Exif\0\0"
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT = 274, 282, 283, 296

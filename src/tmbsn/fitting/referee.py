@@ -14,8 +14,8 @@ from scipy.optimize import nnls
 from torch import Tensor
 from torch.nn import functional as F
 
+from tmbsn.fitting.material import Material
 from tmbsn.models.model import BORDER
-from tmbsn.training.fitting.material import Material
 from tmbsn.training.targets import INSIDE_BORDER, Predictor
 from tmbsn.training.views import to_tensor
 

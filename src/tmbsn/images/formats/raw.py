@@ -9,10 +9,10 @@ import tifffile
 from PIL import ImageCms
 
 from tmbsn.errors import TmbsnError, needs_extra
-from tmbsn.images import exif, jpeg
 from tmbsn.images.base import ImageFile, Metadata, Page, check_size
-from tmbsn.images.formats import RAW_SUFFIXES
-from tmbsn.images.ifd import UNDEFINED, Directories, Entry
+from tmbsn.images.formats import exif, jpeg
+from tmbsn.images.formats.ifd import UNDEFINED, Directories, Entry
+from tmbsn.images.signatures import RAW_SUFFIXES
 
 DNG_VERSION, MAKE = 50706, 271
 MOSAICS = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)

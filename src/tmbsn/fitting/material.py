@@ -11,10 +11,10 @@ from numpy.random import Generator
 from tmbsn.errors import TmbsnError
 from tmbsn.images.sampling import BLOCK, Block, Sources, sample_blocks
 from tmbsn.noise.analysis import MAX_BYTES, MAX_SAMPLES, describe
-from tmbsn.noise.imitation import NoiseImitator
 from tmbsn.noise.patches import noise_patches
+from tmbsn.synthesis import with_sensor_noise
+from tmbsn.synthesis.measured import NoiseImitator
 from tmbsn.training.pictures import Picture, Pictures
-from tmbsn.training.simulation import with_sensor_noise
 
 FEWEST_BLOCKS = 4
 _MOST_HELD_OUT = 36

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tmbsn.training.simulation import finishing, sensor
-from tmbsn.training.simulation.draws import chance, log_uniform
-from tmbsn.training.simulation.finishing import Pair
-from tmbsn.training.simulation.scenes import photo_scene, plain_scene, specimen_scene
+from tmbsn.synthesis import finishing, sensor
+from tmbsn.synthesis.draws import chance, log_uniform
+from tmbsn.synthesis.finishing import Pair
+from tmbsn.synthesis.scenes import photo_scene, plain_scene, specimen_scene
 
 # Gives a scene of a size, with a chance of being soft.
 Scenes = Callable[[int, float], np.ndarray]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tmbsn.training.simulation.draws import chance, log_uniform
+from tmbsn.synthesis.draws import chance, log_uniform
 
 
 def photo_scene(photo: Callable[[int], np.ndarray], size: int, softness: float, rng: Generator) -> np.ndarray:

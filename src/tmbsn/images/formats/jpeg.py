@@ -9,9 +9,9 @@ import imagecodecs
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import exif
 from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, check_length, check_size, take
-from tmbsn.images.ifd import Directories
+from tmbsn.images.formats import exif
+from tmbsn.images.formats.ifd import Directories
 
 APP0, APP1, APP2, APP13, APP14, COMMENT, DQT, SOS, EOI = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE, 0xDB, 0xDA, 0xD9
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}

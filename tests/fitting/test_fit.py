@@ -8,11 +8,11 @@ from scipy.ndimage import gaussian_filter
 from torch.nn import functional as F
 
 import tmbsn
+from tmbsn.fitting import learner, stages
+from tmbsn.fitting.material import Material
+from tmbsn.fitting.referee import Referee
+from tmbsn.fitting.verdict import best_safe_mix
 from tmbsn.training import loop
-from tmbsn.training.fitting import learner, stages
-from tmbsn.training.fitting.material import Material
-from tmbsn.training.fitting.referee import Referee
-from tmbsn.training.fitting.verdict import best_safe_mix
 from tmbsn.training.targets import INSIDE_BORDER
 
 

@@ -10,8 +10,8 @@ import imagecodecs
 from PIL import Image
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import exif
 from tmbsn.images.base import ANIMATED, ImageFile, Metadata, Page, no_coarser, take
+from tmbsn.images.formats import exif
 
 BITSTREAM = (b"ALPH", b"VP8 ", b"VP8L")
 QUALITIES = (95, 100)

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tmbsn.training.simulation import sharp_scene, simulate_pair, with_sensor_noise
-from tmbsn.training.simulation.sensor import develop, photon_noise
+from tmbsn.synthesis import sharp_scene, simulate_pair, with_sensor_noise
+from tmbsn.synthesis.sensor import develop, photon_noise
 
 
 def renoise(estimate, size, rng):

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tmbsn.fitting.material import Material
 from tmbsn.models.card import Role
 from tmbsn.models.networks import Network
 from tmbsn.nn import Teacher
-from tmbsn.training.fitting.material import Material
 from tmbsn.training.log import TrainingLog
 from tmbsn.training.loop import Status, open_run, run_loop
 from tmbsn.training.objectives import Objective

@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from tmbsn.atomic import atomic_write
+from tmbsn.fitting.material import Material
 from tmbsn.images import ValueScale
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import open_engine
 from tmbsn.models import Model, load_model
 from tmbsn.noise.plot import noise_figure
-from tmbsn.training.fitting.material import Material
 
 _CROPS, _RESIDUAL_GAIN = 3, 4
 _PAGE = """<!doctype html>

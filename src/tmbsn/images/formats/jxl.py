@@ -7,10 +7,10 @@ import imagecodecs
 import numpy as np
 
 from tmbsn.errors import TmbsnError, needs_extra
-from tmbsn.images import boxes, exif
 from tmbsn.images.base import ImageFile, Metadata, Page, check_size, cicp_unless_srgb, no_coarser
-from tmbsn.images.boxes import Box
-from tmbsn.images.jxl_header import Header
+from tmbsn.images.formats import boxes, exif
+from tmbsn.images.formats.boxes import Box
+from tmbsn.images.formats.jxl_header import Header
 
 START = [Box(b"JXL ", b"\r\n\x87\n"), Box(b"ftyp", b"jxl \0\0\0\0jxl ")]
 # These describe the old codestream, or the JPEG that it could be turned back into.

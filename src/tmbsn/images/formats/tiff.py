@@ -17,9 +17,9 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import exif
 from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, Space, check_size
-from tmbsn.images.ifd import BYTE, LONG, SHORT, UNDEFINED, Directories, without
+from tmbsn.images.formats import exif
+from tmbsn.images.formats.ifd import BYTE, LONG, SHORT, UNDEFINED, Directories, without
 
 DEFLATE = COMPRESSION.ADOBE_DEFLATE
 LOSSLESS = {COMPRESSION[name] for name in ("NONE", "LZW", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA", "ZSTD")}

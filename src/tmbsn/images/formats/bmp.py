@@ -8,7 +8,7 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from tmbsn.images.base import ImageFile, Metadata, Page, check_length, check_size, take
-from tmbsn.images.png import INCHES_PER_METRE
+from tmbsn.images.formats.png import INCHES_PER_METRE
 
 FILE_HEADER, V3, V4, V5 = 14, 40, 108, 124
 # Fields of the info header.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tmbsn.training.simulation.draws import chance, log_uniform
+from tmbsn.synthesis.draws import chance, log_uniform
 
 Pair = tuple[np.ndarray, np.ndarray]
 _SUBSAMPLING = [getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{name}") for name in (444, 422, 420)]

@@ -15,9 +15,9 @@ import imagecodecs
 import numpy as np
 
 from tmbsn.errors import TmbsnError, needs_extra
-from tmbsn.images import exif
 from tmbsn.images.base import ANIMATED, ImageFile, Metadata, Page, check_size, cicp_unless_srgb, no_coarser
-from tmbsn.images.boxes import Box, Item, Items, Reference
+from tmbsn.images.formats import exif
+from tmbsn.images.formats.boxes import Box, Item, Items, Reference
 
 CODED, TRANSFORMS = (b"av01", b"hvc1"), (b"clap", b"irot", b"imir")
 XMP_TYPE = b"application/rdf+xml"

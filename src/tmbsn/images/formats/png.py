@@ -10,8 +10,8 @@ import imagecodecs
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import exif
 from tmbsn.images.base import ANIMATED, ImageFile, Metadata, Page, check_length, check_size, cicp_unless_srgb, take
+from tmbsn.images.formats import exif
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 HEADER = struct.Struct(">IIBB3x")

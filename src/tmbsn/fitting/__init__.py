@@ -1,5 +1,5 @@
 """Fitting a model to a user's own noisy images, with nothing to tune."""
 
-from tmbsn.training.fitting.api import fit, report_path
+from tmbsn.fitting.api import fit, report_path
 
 __all__ = ["fit", "report_path"]

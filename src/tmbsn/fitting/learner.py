@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tmbsn.fitting.material import Material
+from tmbsn.fitting.referee import Opinion, Referee
+from tmbsn.fitting.stages import Clock, Stages
+from tmbsn.fitting.verdict import best_safe_mix
 from tmbsn.models import Model, load_model
 from tmbsn.models.model import BORDER
 from tmbsn.models.networks import Network, build_network, on_device, to_model, to_network
 from tmbsn.noise.correlation import target_shifts
-from tmbsn.training.fitting.material import Material
-from tmbsn.training.fitting.referee import Opinion, Referee
-from tmbsn.training.fitting.stages import Clock, Stages
-from tmbsn.training.fitting.verdict import best_safe_mix
 from tmbsn.training.objectives import student_objective, teacher_objective
 from tmbsn.training.recipe import NAMED_RECIPES, Recipe
 from tmbsn.training.simulated import renoised_crops

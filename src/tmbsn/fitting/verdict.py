@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from tmbsn.fitting.referee import Referee
 from tmbsn.models import Model
-from tmbsn.training.fitting.referee import Referee
 from tmbsn.training.targets import Predictor
 
 _SHARES = (1, 0.9, 0.8, 0.6)

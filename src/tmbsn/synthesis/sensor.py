@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tmbsn.training.simulation.draws import chance, log_uniform
+from tmbsn.synthesis.draws import chance, log_uniform
 
 
 def photon_noise(light: np.ndarray, gain: float, read: float, rng: Generator) -> np.ndarray:

@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tmbsn.errors import TmbsnError
+from tmbsn.fitting.learner import Learner, kept_bundled
+from tmbsn.fitting.material import Material
+from tmbsn.fitting.report import write_report
+from tmbsn.fitting.stages import Clock, Progress, Stages
 from tmbsn.images.find import StrPath
 from tmbsn.images.sampling import Sources, list_sources
 from tmbsn.models import Model
 from tmbsn.nn.devices import pick_device, recycled_memory, use_threads
-from tmbsn.training.fitting.learner import Learner, kept_bundled
-from tmbsn.training.fitting.material import Material
-from tmbsn.training.fitting.report import write_report
-from tmbsn.training.fitting.stages import Clock, Progress, Stages
 from tmbsn.training.run import check_output, protect
 
 
