@@ -10,7 +10,7 @@ from tmbsn.nn.folding import folded_level
 from tmbsn.nn.layers import UNetLevel, conv3x3, residual_block
 
 # Brings noise of a few levels to about unit scale inside the network. It scales weights, so it is free at inference.
-_NOISE_GAIN = 8
+_NOISE_GAIN = 8.0
 
 
 class Student(nn.Module):
