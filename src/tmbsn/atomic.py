@@ -2,22 +2,88 @@
 
 import os
 import secrets
+import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+if sys.platform != "win32":
+    import fcntl
+
+_PREFIX = ".tmbsn-"
+_PARTIAL = ".partial"
+_LOCK = ".lock"
+_READ_WRITE = 0o666
+_OWNER_READ_WRITE = 0o600
+
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Write to a hidden file beside `path`, which takes its place only if the block ends without an exception."""
+def atomic_write(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
+    """Write to a hidden file beside `path`, which takes its place only if the block ends without an exception.
+
+    With `like`, nobody but its owner may read the new file who may not read that one.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".tmbsn-{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("x+b") as file:
+    with _reserved_name(path.parent) as partial:
+        with _create(partial, like) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove what killed processes left unfinished in a folder. Files that are being written stay."""
+    locks = {path.with_suffix(_LOCK) for suffix in (_PARTIAL, _LOCK) for path in folder.glob(f"{_PREFIX}*{suffix}")}
+    for lock in locks:
+        with suppress(OSError):  # its writer is alive, or it is another user's
+            _remove_unless_held(lock)
+            lock.with_suffix(_PARTIAL).unlink()
+
+
+def _create(path: Path, like: Path | None) -> BinaryIO:
+    if like is None:
+        return path.open("x+b")
+    source = like.stat()
+    allowed = (source.st_mode & _READ_WRITE) | _OWNER_READ_WRITE
+    file = open(path, "x+b", opener=lambda name, flags: os.open(name, flags, allowed))  # noqa: SIM115
+    created = os.fstat(file.fileno())
+    if created.st_gid != source.st_gid:  # the new group's members are "others" to the source
+        others_as_group = (source.st_mode & stat.S_IRWXO) << 3
+        with suppress(OSError):  # memory cards have no modes
+            path.chmod(stat.S_IMODE(created.st_mode) & (~stat.S_IRWXG | others_as_group))
+    return file
+
+
+@contextmanager
+def _reserved_name(folder: Path) -> Iterator[Path]:
+    """A new name for a partial file, which `remove_abandoned` leaves alone while this process lives.
+
+    The lock is on a second file, because on an SMB share a locked file cannot be opened again to check it.
+    """
+    while True:
+        lock = folder / f"{_PREFIX}{secrets.token_hex(8)}{_LOCK}"
+        partial = lock.with_suffix(_PARTIAL)
+        try:
+            with lock.open("xb") as held:
+                if sys.platform != "win32":  # where an open file cannot be removed anyway
+                    with suppress(OSError):  # a file system without locks
+                        fcntl.flock(held, fcntl.LOCK_EX)
+                if lock.exists():  # else another run removed it just before it was locked
+                    yield partial
+                    return
+        finally:
+            partial.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
+
+
+def _remove_unless_held(lock: Path) -> None:
+    with suppress(FileNotFoundError):
+        if sys.platform == "win32":
+            lock.unlink()
+        else:
+            with lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                lock.unlink()
