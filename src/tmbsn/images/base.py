@@ -27,7 +27,9 @@ class Page:
 
     Pages with one `series` number make one stack, and `position` is this page's index along that stack's axes, such as
     `{"T": 3, "C": 1}`. The axes are T, Z and C where the file names them, and I for any other sequence.
-    A page with no series stands alone.
+    Axes of length 1 are left out. A page with no series stands alone. A reduced page has the series and position of
+    the page that it shrinks, unless its samples are of another kind; a lone picture with a pyramid has position `{}`.
+    `no_data` may be NaN.
     """
 
     pixels: np.ndarray

@@ -32,6 +32,10 @@ for library in ("tifffile", "imagecodecs"):
     logging.getLogger(library).addHandler(logging.NullHandler())
 
 
+class UnfaithfulResult(TmbsnError):
+    """The written file did not show the picture that was meant, and was discarded. A TIFF may still hold it."""
+
+
 @contextmanager
 def naming(path: Path, action: str) -> Iterator[None]:
     """Turn any failure into a TmbsnError. Codecs raise all kinds of exceptions on damaged input."""
@@ -46,7 +50,8 @@ def naming(path: Path, action: str) -> Iterator[None]:
             reason = error.strerror
         else:
             reason = f"damaged or unsupported data ({' '.join(str(error).split()) or type(error).__name__})"
-        raise TmbsnError(f"{path}: cannot {action}: {reason}") from error
+        kind = UnfaithfulResult if isinstance(error, UnfaithfulResult) else TmbsnError
+        raise kind(f"{path}: cannot {action}: {reason}") from error
 
 
 def identify(path: Path) -> str:
@@ -76,7 +81,10 @@ def read_pixels(path: str | os.PathLike[str]) -> np.ndarray:
 
 
 def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[str]:
-    """Write atomically, in the image's own format or the one named. Returns notes on what that could not hold."""
+    """Write atomically, in the image's own format or the one named. Returns notes on what that could not hold.
+
+    Raises UnfaithfulResult, and leaves `path` as it was, if the file would not show the picture.
+    """
     with naming(path, "write"), atomic_write(path) as file:
         if name is not None and not isinstance(image, FORMATS[name]):
             return convert(image, FORMATS[name], file)

@@ -3,10 +3,11 @@
 Every other byte keeps its offset, so maker notes, stack descriptions and private tags survive without being understood.
 """
 
+import math
 import shutil
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -18,7 +19,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, Space, check_size
-from tmbsn.images.formats import exif
+from tmbsn.images.formats import exif, tiff_stacks
 from tmbsn.images.formats.ifd import BYTE, LONG, SHORT, UNDEFINED, Directories, without
 
 DEFLATE = COMPRESSION.ADOBE_DEFLATE
@@ -74,7 +75,8 @@ class Directory:
     """One directory's decoded samples, and what must change in it to store them again."""
 
     def __init__(self, page: tifffile.TiffPage, samples: np.ndarray, has_lookup_table: bool) -> None:
-        self.offset, self.reduced = page.offset, page.is_reduced or page.is_subifd
+        self.offset = page.offset
+        self.reduced = tiff_stacks.is_reduced(page)
         self.slots = list(zip(page.dataoffsets, page.databytecounts, strict=True))
         self.extras = page.extrasamples
         self.implies_planes = samples.size > page.size
@@ -108,6 +110,9 @@ class Directory:
             self.changed["PhotometricInterpretation"] = [PHOTOMETRIC.RGB]
         self.samples = samples
         self._flip()
+        self.no_data = None if TAG["ColorMap"] in self.removed else _no_data(page)
+        if self.no_data is not None and self.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
+            self.no_data = 2**self.layout.bits - 1 - self.no_data
 
     def _expand_palette(self, colormap: np.ndarray, indices: np.ndarray) -> np.ndarray:
         colours = colormap.T
@@ -136,20 +141,22 @@ class Directory:
         """A view of shape (depth, height, width, channels)."""
         return self.samples[0] if len(self.samples) == 1 else np.moveaxis(self.samples[..., 0], 0, -1)
 
-    def pages(self) -> Iterator[Page]:
+    def pages(self) -> Iterator[list[Page]]:
+        """For each plane, its page, and one more for each channel that follows its alpha."""
         bits = self.layout.bits if self.samples.dtype.kind in "iu" else None
         for plane in self._planes():
             channels = plane.shape[2]
             kinds = dict(enumerate(self.extras, channels - len(self.extras)))
             alphas = [index for index, kind in kinds.items() if index and kind != EXTRASAMPLE.UNSPECIFIED]
-            page = Page(plane[..., : min(alphas, default=channels)], SPACES.get(self.photometric, "other"), bits=bits)
-            page.reduced = self.reduced
+            colours = min(alphas, default=channels)
+            space = SPACES.get(self.photometric, "other")
+            page = Page(plane[..., :colours], space, bits=bits, reduced=self.reduced, no_data=self.no_data)
+            others = [index for index in range(colours, channels) if index not in alphas]
+            more = [replace(page, pixels=plane[..., index : index + 1], space="grey") for index in others]
             if alphas:
-                page.alpha, page.premultiplied = plane[..., alphas[0]], kinds[alphas[0]] == EXTRASAMPLE.ASSOCALPHA
-            yield page
-            for index in range(page.pixels.shape[2], channels):
-                if index not in alphas:
-                    yield Page(plane[..., index : index + 1], "grey", bits=bits)
+                page.alpha = plane[..., alphas[0]]
+                page.premultiplied = kinds[alphas[0]] == EXTRASAMPLE.ASSOCALPHA
+            yield [page, *more]
 
     def write(self, target: Directories, shared: set[int]) -> None:
         self._flip()
@@ -193,7 +200,8 @@ class Tiff(ImageFile):
     def __init__(self, path: Path) -> None:
         self._path = path
         _check_chain(path)
-        with tifffile.TiffFile(path) as tiff:
+        # With these on, tifffile would look into the other files of a set.
+        with tifffile.TiffFile(path, is_ome=False, is_mmstack=False, is_ndtiff=False) as tiff:
             pages = list({page.offset: page for page in _all_pages(tiff)}.values())
             planes = _implied_planes(tiff)
             total = planes * sum(page.nbytes for page in pages)
@@ -201,13 +209,26 @@ class Tiff(ImageFile):
                 check_size(page.imagelength, page.imagewidth, total)
                 _check_readable(page)
 
+            is_scientific = tiff.is_imagej or tiff.pages.first.is_ome
+            self._is_described = is_scientific or tiff.is_geotiff
             self._directories = []
+            sources = []
             for page in pages:
                 stored = tiff.series[0].asarray() if planes > 1 else page.asarray(maxworkers=1)
                 samples = stored.reshape(page.shaped[0], -1, *page.shaped[2:])
-                self._directories.append(Directory(page, samples, tiff.is_imagej or tiff.is_ome))
-            self._is_described = tiff.is_imagej or tiff.is_ome or tiff.is_geotiff
-        self.pages = [page for directory in self._directories for page in directory.pages()]
+                self._directories.append(Directory(page, samples, is_scientific))
+                sources += [page] * samples.shape[1]
+            self.pages = self._placed_pages(tiff_stacks.places(tiff, sources))
+
+    def _placed_pages(self, places: list[tiff_stacks.Place | None]) -> list[Page]:
+        planes = [plane for directory in self._directories for plane in directory.pages()]
+        numbers: dict[tuple[int, int], int] = {}
+        for plane, place in zip(planes, places, strict=True):
+            if place is not None:
+                for part, page in enumerate(plane):
+                    page.series = numbers.setdefault((place.series, part), len(numbers))
+                    page.position = dict(place.position)
+        return [page for plane in planes for page in plane]
 
     def metadata(self) -> Metadata:
         with self._path.open("rb") as file:
@@ -290,6 +311,23 @@ def _implied_planes(tiff: tifffile.TiffFile) -> int:
     if more_follow and planes < (tiff.imagej_metadata or {}).get("images", 1):
         raise TmbsnError(TRUNCATED)
     return planes
+
+
+def _no_data(page: tifffile.TiffPage) -> float | None:
+    """GDAL's mark for missing values, as the samples hold it. It need be stated only on the first page."""
+    text = page.tags.valueof("GDAL_NODATA") or page.parent.pages.first.tags.valueof("GDAL_NODATA")
+    try:
+        value = float(str(text).replace(",", "."))
+    except ValueError:
+        return None
+    if page.dtype is None or page.dtype.kind != "f":
+        return value if value.is_integer() else None
+    # Writers round the most negative float, their usual mark, to as few as six digits.
+    largest = float(np.finfo(page.dtype).max)
+    if math.isclose(abs(value), largest, rel_tol=1e-5):
+        return math.copysign(largest, value)
+    with np.errstate(over="ignore"):
+        return float(page.dtype.type(value))
 
 
 def _check_readable(page: tifffile.TiffPage) -> None:
