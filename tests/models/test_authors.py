@@ -7,7 +7,8 @@ import torch
 
 from tmbsn import TmbsnError, load_model
 from tmbsn.inference.engine import open_engine
-from tmbsn.models.networks import to_network
+from tmbsn.models import parent_entries
+from tmbsn.models.networks import build_network, to_model, to_network
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +40,18 @@ def test_their_student_gets_its_known_score(student, test_data, tmp_path, run_cl
     folders = ["--noisy", test_data / name / "noisy", "--clean", test_data / name / "clean"]
     scores = json.loads(run_cli("evaluate", *folders, "--model", model, "--json").stdout)
     assert (scores["psnr"], scores["count"]) == (pytest.approx(psnr, abs=0.02), count)
+
+
+def test_an_imported_checkpoint_is_named_in_every_descendant(test_data, tmp_path):
+    def child(*parents, seed):
+        return to_model(build_network("CompactTeacher", 3, {}, seed), 3, {}, parents=parent_entries(parents))
+
+    imported = load_model(test_data / "authors/teacher_random_8x2.pth")
+    middle = child(imported, seed=1)
+    child(middle, imported, seed=2).save(tmp_path / "last.tmbsn")
+    checkpoint, *models = load_model(tmp_path / "last.tmbsn").card.parents
+    assert checkpoint["checkpoint"] == "teacher_random_8x2.pth"
+    assert [entry["checksum"] for entry in models] == [imported.checksum, middle.checksum]
 
 
 class TouchOnLoad:

@@ -77,17 +77,56 @@ def test_a_cut_or_altered_file_is_refused_or_unharmed(student, saved, data):
         assert all(np.array_equal(opened.weights[name], array) for name, array in student.weights.items())
 
 
+def with_card(saved, path, change, without=()):
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(path, "w") as other:
+        card = {name: value for name, value in json.loads(source.read("card.json")).items() if name not in without}
+        for name in source.namelist():
+            other.writestr(name, json.dumps(card | change) if name == "card.json" else source.read(name))
+    return path
+
+
+def as_format_1(saved, path, change):
+    return with_card(saved, path, {"format": 1} | change, ["inputs", "precisions", "bytes_per_pixel", "parents"])
+
+
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 2, "novelty": 1}, "newer tmbsn"), ({"alignment": 0}, "damaged")]
+    ("change", "message"),
+    [
+        ({"format": 3}, "newer tmbsn"),
+        ({"inputs": ["pixels", "depth"]}, "needs the input 'depth'"),
+        ({"alignment": 0}, "its alignment"),
+        ({"architecture": ["CompactStudent"]}, "its architecture"),
+    ],
 )
 def test_a_newer_or_senseless_card_gets_one_line(saved, tmp_path, run_cli, change, message):
-    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(tmp_path / "other.tmbsn", "w") as other:
-        for name in source.namelist():
-            content = source.read(name)
-            other.writestr(name, json.dumps(json.loads(content) | change) if name == "card.json" else content)
-    result = run_cli("models", tmp_path / "other.tmbsn")
+    result = run_cli("models", with_card(saved, tmp_path / "other.tmbsn", change))
     assert result.returncode == 1
     assert message in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("rewrite", [with_card, as_format_1])
+def test_any_field_of_the_wrong_type_is_named(student, saved, tmp_path, rewrite):
+    for name, right in student.card.to_dict().items():
+        for wrong in [None, True, 2.5, "text", [[1]], {"key": "text"}]:
+            if type(wrong) is type(right) and name in ("architecture", "description", "options"):
+                continue
+            with pytest.raises(TmbsnError, match=f"its {name} cannot be"):
+                read_model(rewrite(saved, tmp_path / "other.tmbsn", {name: wrong}))
+
+
+def test_unknown_fields_are_kept(saved, tmp_path):
+    extra = {"licence": {"name": "CC0"}, "unknown_fields": 1}
+    load_model(with_card(saved, tmp_path / "other.tmbsn", extra)).save(tmp_path / "again.tmbsn")
+    with zipfile.ZipFile(tmp_path / "again.tmbsn") as archive:
+        assert extra.items() <= json.loads(archive.read("card.json")).items()
+
+
+def test_a_format_1_card_gets_the_fields_that_it_lacks(student, saved, tmp_path):
+    assert read_model(as_format_1(saved, tmp_path / "old.tmbsn", {})).card == student.card
+    change = {"description": "Imported from theirs.pth.", "options": {"widths": [64, 64]}}
+    card = read_model(as_format_1(saved, tmp_path / "old.tmbsn", change)).card
+    assert [parent["checkpoint"] for parent in card.parents] == ["theirs.pth"]
+    assert card.bytes_per_pixel == 2 * student.card.bytes_per_pixel
 
 
 def test_an_unknown_name_lists_the_bundled_ones():

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,22 +28,26 @@ def models(
     if model is None:
         cards = {name: load_model(name).card for name in bundled_names()}
         listing = "\n".join(f"{name:16} {card.description}" for name, card in cards.items())
-        typer.echo(json.dumps({name: asdict(card) for name, card in cards.items()}) if as_json else listing)
+        typer.echo(json.dumps({name: card.to_dict() for name, card in cards.items()}) if as_json else listing)
         return
     loaded = load_model(model)
     if save:
         loaded.save(save)
     # A card from someone else must not be able to send escape codes to the terminal.
     lines = ("".join(filter(str.isprintable, line)) for line in _card_lines(loaded.card))
-    typer.echo(json.dumps(asdict(loaded.card)) if as_json else "\n".join(lines))
+    typer.echo(json.dumps(loaded.card.to_dict()) if as_json else "\n".join(lines))
 
 
 def _card_lines(card: "Card") -> Iterator[str]:
     yield card.description or f"A {card.role}."
     yield f"architecture: {card.architecture}, {card.parameters:,} parameters, {card.channels} channels"
-    yield f"input: values in {card.value_range}, alignment {card.alignment}, receptive radius {card.radius}"
+    yield f"inputs: {', '.join(card.inputs)}"
+    yield f"pixels: values in {card.value_range}, alignment {card.alignment}, receptive radius {card.radius}"
+    yield f"runs in: {', '.join(card.precisions)}; about {card.bytes_per_pixel:,} bytes a pixel"
     details = {"options": card.options, "shifts": card.shifts, "scores": card.scores}
     details |= {f"training run {number}": stage for number, stage in enumerate(card.training, 1)}
+    details |= {f"parent {number}": parent for number, parent in enumerate(card.parents, 1)}
+    details |= {"other fields": card.unknown_fields}
     for name, value in details.items():
         if value:
             yield from _outline(name, value)

@@ -11,6 +11,7 @@ from tmbsn.models.networks import build_network, to_model  # first, because it s
 import torch
 
 from tmbsn.errors import TmbsnError
+from tmbsn.models.lineage import checkpoint_entry
 from tmbsn.models.model import Model
 
 
@@ -27,7 +28,9 @@ def import_checkpoint(path: Path) -> Model:
     except Exception as error:  # the restricted unpickler reports damage with many exception types
         raise TmbsnError(f"{path}: damaged, or not a plain TM-BSN student or teacher checkpoint") from error
     shifts = [2, 3, 4, 5, 6] if convert is _teacher else []
-    return to_model(network, channels, options, shifts=shifts, description=f"Imported from {path.name}.")
+    description = f"Imported from {path.name}."
+    parents = [checkpoint_entry(path.name)]
+    return to_model(network, channels, options, shifts=shifts, description=description, parents=parents)
 
 
 Conversion = tuple[str, int, dict[str, Any], dict[str, str]]

@@ -1,11 +1,13 @@
 """The model file: a zip of a JSON card, safetensors weights and, for a student, an ONNX graph. Nothing is pickled."""
 
 import json
+import re
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -13,9 +15,11 @@ from safetensors import SafetensorError
 
 from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
-from tmbsn.models.card import Card
+from tmbsn.models.card import KNOWN_INPUTS, Card
+from tmbsn.models.lineage import checkpoint_entry
+from tmbsn.models.memory import bytes_per_pixel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a new card field needs no new version, since readers keep the fields that they do not know
 MAX_UNPACKED_BYTES = 2**30
 CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
 # Part of what a model's result means, here and in its exports.
@@ -44,7 +48,7 @@ class Model:
         """Write the model to `path`, atomically."""
         with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
             # A bare ZipInfo has a fixed date, so that equal models are equal files.
-            card = {"format": FORMAT_VERSION} | asdict(self.card)
+            card = {"format": FORMAT_VERSION} | self.card.to_dict()
             archive.writestr(zipfile.ZipInfo(CARD), json.dumps(card, indent=2))
             archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(self.weights))
             if self.graph is not None:
@@ -57,7 +61,7 @@ def read_model(path: Path) -> Model:
         try:
             with zipfile.ZipFile(file) as archive:
                 return _unpack(archive, path)
-        except (*_DAMAGE, OSError) as error:
+        except (*_DAMAGE, OSError, ArithmeticError) as error:
             raise TmbsnError(f"{path}: damaged, or not a tmbsn model file ({error})") from error
 
 
@@ -65,10 +69,24 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
     if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise TmbsnError(f"{path}: a model file may unpack to 1 GiB at most")
     fields = dict(json.loads(archive.read(CARD)))
-    if (version := fields.pop("format")) > FORMAT_VERSION:
+    version = fields.pop("format")
+    if version > FORMAT_VERSION:
         raise TmbsnError(f"{path}: saved by a newer tmbsn (model format {version}); upgrade tmbsn to use it")
-    card = Card(**fields)
+    card = Card.from_dict(_from_format_1(fields) if version == 1 else fields)
+    for name in card.inputs:
+        if name not in KNOWN_INPUTS:
+            raise TmbsnError(f"{path}: the model needs the input {name!r}, which this tmbsn lacks; upgrade tmbsn")
     weights = safetensors.numpy.load(archive.read(WEIGHTS))
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise ValueError("its weights are not finite")
     return Model(card, weights, archive.read(GRAPH) if card.role == "student" else None)
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Add what format 1 did not record. Its `inputs` and `precisions` are the card's defaults."""
+    card = Card.from_dict({"bytes_per_pixel": 1} | fields)  # checks the types of the fields that are read here
+    added: dict[str, Any] = {"bytes_per_pixel": bytes_per_pixel(card.architecture, card.options)}
+    imported = re.fullmatch(r"Imported from (.+)\.", card.description)
+    if imported:
+        added["parents"] = [checkpoint_entry(imported[1])]
+    return added | fields

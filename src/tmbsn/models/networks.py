@@ -10,6 +10,7 @@ import torch
 from tmbsn.errors import TmbsnError
 from tmbsn.models.card import Card
 from tmbsn.models.graph import export_graph
+from tmbsn.models.memory import bytes_per_pixel
 from tmbsn.models.model import Model
 
 Network = nn.Teacher | nn.Student
@@ -61,6 +62,7 @@ def to_model(
         alignment=network.alignment,
         radius=network.radius,
         parameters=sum(array.size for array in weights.values()),
+        bytes_per_pixel=bytes_per_pixel(type(network).__name__, options),
         **history,
     )
     if card.role == "teacher":

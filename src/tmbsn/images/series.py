@@ -1,0 +1,188 @@
+"""Pixels with named axes, read a region at a time. Every command reaches pixels through here.
+
+>>> [series] = read_series(np.full((5, 8, 6, 3), 51, np.uint8))
+>>> series.axes, series.frame_count, series.rgb
+('IYXC', 5, True)
+>>> unit = series.read_unit(frame=4, rows=slice(0, 2))
+>>> unit.shape, round(float(unit.max()), 3)
+((2, 6, 3), 0.2)
+"""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from tmbsn.errors import TmbsnError
+from tmbsn.images.base import Page
+from tmbsn.images.files import read_image
+from tmbsn.images.stacks import PageStack, stack_pages
+from tmbsn.images.transform import HEADROOM, ValueTransform, choose_transform
+
+ALL = slice(None)
+# The bounds of the sample that stands for a whole series.
+SAMPLE_VALUES = 1 << 19
+SAMPLE_FRAMES = 64
+
+
+class Store(Protocol):
+    """An array of ...xHxWxC, which need not be in memory. An index is an integer a leading axis, then three slices."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+    def __getitem__(self, index: Any, /) -> np.ndarray: ...
+    def __setitem__(self, index: Any, values: np.ndarray, /) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A photo, a movie or a stack, without its alpha. A frame is one YxXxC picture of it; frames count in C order.
+
+    `axes` has a letter for each axis of `store`: T, Z, or I for any other sequence, and then always YXC.
+    `rgb` says that the first three channels are red, green and blue. `bits` is the depth of integers that do not fill
+    their dtype. Values equal to `no_data` are missing. `known_transform` is for values whose units are not in doubt.
+    """
+
+    store: Store
+    axes: str
+    rgb: bool = False
+    bits: int | None = None
+    no_data: float | None = None
+    known_transform: ValueTransform | None = None
+    _groups: dict[range, "ChannelGroup"] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of_array(cls, array: np.ndarray, alpha: bool | None = None) -> "Series":
+        """A view of an HxW, HxWxC or ...xHxWxC array. By default the last of two or four channels is alpha."""
+        if array.ndim < 2 or array.dtype.kind not in "buif":
+            raise TmbsnError(f"expected an image of real numbers, not {array.dtype} of shape {array.shape}")
+        store = np.atleast_3d(array)
+        if alpha is None:
+            alpha = store.shape[-1] in (2, 4)
+        if alpha:
+            store = store[..., :-1]
+        return cls(store, "I" * (store.ndim - 3) + "YXC", rgb=store.shape[-1] == 3)
+
+    @classmethod
+    def of_pages(cls, pages: Sequence[Page]) -> list["Series"]:
+        """A view of each stack among a file's pages, and of each page that stands alone."""
+        return [cls._of_stack(stack) for stack in stack_pages(pages)]
+
+    @classmethod
+    def _of_stack(cls, stack: PageStack) -> "Series":
+        page = stack.pages[0]
+        return cls(stack, stack.axes, page.is_rgb, page.bits, page.no_data)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.store.dtype
+
+    @property
+    def frame_count(self) -> int:
+        return math.prod(self.store.shape[:-3])
+
+    @property
+    def height(self) -> int:
+        return self.store.shape[-3]
+
+    @property
+    def width(self) -> int:
+        return self.store.shape[-2]
+
+    @property
+    def channels(self) -> int:
+        return self.store.shape[-1]
+
+    def read(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL, channels: slice = ALL) -> np.ndarray:
+        """An HxWxC region as it is stored. It may be a view, so do not change it."""
+        return self.store[*self._position(frame), rows, columns, channels]
+
+    def read_unit(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
+        """An HxWxC region as float32 in network units, to measure or to train on.
+
+        Missing values are 0, and the hot pixels that would swamp a loss or a variance are clipped.
+        """
+        parts = [group.to_unit(group.read(frame, rows, columns)) for group in self.groups()]
+        unit = np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.dstack(parts)
+        np.nan_to_num(unit, copy=False)
+        return unit.clip(-HEADROOM, 1 + HEADROOM, out=unit)
+
+    def write(self, frame: int, values: np.ndarray, channels: slice = ALL) -> None:
+        """Replace some channels of a frame with HxWxC `values`."""
+        self.store[*self._position(frame), ALL, ALL, channels] = values
+
+    def is_no_data(self, values: np.ndarray) -> np.ndarray:
+        """Which of this series' `values` are marked as missing."""
+        if self.no_data is None:
+            return np.zeros(values.shape, bool)
+        with np.errstate(over="ignore"):  # a marker beyond the type's range
+            return values == float(self.no_data)
+
+    def groups(self, network_channels: int = 3) -> list["ChannelGroup"]:
+        """The channels that go through a network together. A three-channel network knows only RGB."""
+        matches = self.rgb if network_channels == 3 else self.channels == network_channels
+        together = network_channels if matches else 1
+        members = [range(together), *(range(channel, channel + 1) for channel in range(together, self.channels))]
+        for each in members:
+            if each not in self._groups:
+                # A group refers to a copy, since a reference cycle would keep the pixels until a garbage collection.
+                self._groups[each] = ChannelGroup(replace(self), slice(each.start, each.stop))
+        return [self._groups[each] for each in members]
+
+    def _position(self, frame: int) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(frame, self.store.shape[:-3])))
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelGroup:
+    """One channel of a series, or its RGB, with what is measured once for all its frames."""
+
+    series: Series
+    channels: slice
+
+    @property
+    def channel_count(self) -> int:
+        return self.channels.stop - self.channels.start
+
+    @cached_property
+    def transform(self) -> ValueTransform:
+        series = self.series
+        return series.known_transform or choose_transform(series.dtype, series.bits, self.sample_rows)
+
+    def read(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
+        """An HxWxC region as it is stored."""
+        return self.series.read(frame, rows, columns, self.channels)
+
+    def to_unit(self, values: np.ndarray) -> np.ndarray:
+        """A float32 copy of stored `values` in network units, not clipped, with NaN for no data."""
+        unit = self.transform.to_unit(values)
+        if self.series.no_data is not None:
+            unit[self.series.is_no_data(values)] = np.nan
+        return unit
+
+    def sample_rows(self) -> np.ndarray:
+        """NxWxC rows spread evenly over the series, as float64 in stored units, with NaN for no data."""
+        series = self.series
+        count = min(series.frame_count, SAMPLE_FRAMES)
+        frames = np.linspace(0, series.frame_count - 1, count).round().astype(int).tolist()
+        step = max(1, count * series.height * series.width * self.channel_count // SAMPLE_VALUES)
+        # Each frame starts on another row, so that together they cover the height.
+        first_rows = [number * min(step, series.height) // count for number in range(count)]
+        pieces = [self.read(frame, slice(first, None, step)) for frame, first in zip(frames, first_rows, strict=True)]
+        stored = np.concatenate(pieces)
+        rows = stored.astype(np.float64)
+        rows[series.is_no_data(stored)] = np.nan
+        return rows
+
+
+def read_series(source: str | os.PathLike[str] | np.ndarray) -> list[Series]:
+    """The series of a file, without thumbnails and pyramid levels, or the one series of an array."""
+    if isinstance(source, np.ndarray):
+        return [Series.of_array(source)]
+    return Series.of_pages(read_image(source).full_pages)
