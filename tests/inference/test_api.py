@@ -55,7 +55,7 @@ def test_a_path_gives_an_array_of_its_pages(photo, tmp_path):
     np.testing.assert_array_equal(tmbsn.denoise(str(tmp_path / "a.png")), tmbsn.denoise(photo))
     stack = np.stack([photo[..., 0], photo[..., 1]]).astype(np.uint16)
     tifffile.imwrite(tmp_path / "stack.tif", stack)
-    np.testing.assert_array_equal(tmbsn.denoise(tmp_path / "stack.tif"), [tmbsn.denoise(page) for page in stack])
+    np.testing.assert_array_equal(tmbsn.denoise(tmp_path / "stack.tif"), tmbsn.denoise(stack[..., None])[..., 0])
 
 
 @pytest.mark.parametrize("image", [np.zeros(5), np.zeros((4, 4), complex), None, "no-such-file.png"])

@@ -10,7 +10,7 @@ from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError, needs_extra
 from tmbsn.evaluation.matlab import expecting
 from tmbsn.images.find import StrPath
-from tmbsn.images.scale import ValueScale
+from tmbsn.images.transform import IDENTITY
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import open_engine
 from tmbsn.models import ModelSource, load_model
@@ -43,8 +43,9 @@ def read_boxes(path: Path) -> list[np.ndarray]:
     """For each image, rows of (top, left, bottom, right), counted from 1 and inclusive."""
     with expecting(path, "a MATLAB 7.3 file with info.boundingboxes, 20x4 for each image"), _open(path) as file:
         boxes = [file[reference][...].T.astype(int) for reference in file["info/boundingboxes"][...].ravel()]
-        if odd := [each.shape for each in boxes if each.ndim != 2 or each.shape[1] != 4]:
-            raise ValueError(f"one is {'x'.join(map(str, odd[0]))}")
+        for each in boxes:
+            if each.ndim != 2 or each.shape[1] != 4:
+                raise ValueError(f"one is {'x'.join(map(str, each.shape))}")
     return boxes
 
 
@@ -58,7 +59,8 @@ def submit_dnd(
     on_progress: Callable[[float, int], None] = lambda done, total: None,
 ) -> Path:
     """Denoise each image's boxes into the folder `output`, as the bundled `.mat` files that the benchmark takes."""
-    from scipy.io import savemat
+    with needs_extra("analysis", "Writing a DND submission"):
+        from scipy.io import savemat
 
     boxes = read_boxes(Path(dataset, "info.mat"))
     sources = [Path(dataset, IMAGES, f"{number:04}.mat") for number in range(1, len(boxes) + 1)]
@@ -71,23 +73,20 @@ def submit_dnd(
 
     engine = open_engine(load_model(model), device)
     for done, (source, rows) in enumerate(zip(sources, boxes, strict=True), 1):
-        image, crops = read_image(source), np.empty(len(rows), object)
+        image = read_image(source)
+        crops = np.empty(len(rows), object)
         for index, (top, left, bottom, right) in enumerate(rows):
             if not (1 <= top <= bottom <= image.shape[0] and 1 <= left <= right <= image.shape[1]):
                 raise TmbsnError(f"{source}: box {index + 1} of info.mat is not inside its {image.shape[:2]} pixels")
-            crops[index] = denoise_array(image[top - 1 : bottom, left - 1 : right], engine, scale_of=_unstretched)
+            # A dark box is a dark part of an sRGB photo, not data in other units.
+            crops[index] = denoise_array(image[top - 1 : bottom, left - 1 : right], engine, transform=IDENTITY)
         with atomic_write(Path(output, source.name)) as file:
             savemat(file, {"Idenoised": crops, "israw": False, "eval_version": "1.0"})
         on_progress(done, len(sources))
     return Path(output)
 
 
-def _unstretched(channels: slice) -> ValueScale:
-    """A dark box is a dark part of an sRGB photo, not data in other units."""
-    return ValueScale(0, 1)
-
-
 def _open(path: Path) -> "h5py.File":
-    with needs_extra("train", "Reading DND"):
+    with needs_extra("analysis", "Reading DND"):
         import h5py
     return h5py.File(path)

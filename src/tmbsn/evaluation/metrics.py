@@ -1,7 +1,8 @@
 """PSNR and SSIM as the paper computes them. Images are HxWxC, in the same units as `peak`."""
 
 import numpy as np
-from skimage.metrics import structural_similarity
+
+from tmbsn.errors import needs_extra
 
 PROTOCOL = "16 px reflected border; output rounded to the input's type; mean per-image PSNR; SSIM on BT.601 luma"
 # An exact match would make the mean infinite.
@@ -18,6 +19,9 @@ def psnr(result: np.ndarray, clean: np.ndarray, peak: float = 255) -> float:
 
 def ssim(result: np.ndarray, clean: np.ndarray, peak: float = 255) -> float:
     """Structural similarity with a Gaussian window of sigma 1.5: of luma (16..235) for RGB, else of each channel."""
+    with needs_extra("analysis", "Scoring images"):
+        from skimage.metrics import structural_similarity
+
     first, second = (image.astype(np.float64) / peak for image in (result, clean))
     if clean.shape[2] == 3:
         first, second = ((image @ _LUMA[:, None] + 16) / 255 for image in (first, second))

@@ -13,7 +13,7 @@ from tmbsn.evaluation.metrics import SSIM_WINDOW, psnr, ssim
 from tmbsn.evaluation.shifts import shift_engines
 from tmbsn.images import find_images, read_pixels
 from tmbsn.images.find import StrPath
-from tmbsn.images.scale import nominal_scale
+from tmbsn.images.transform import nominal_transform
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import Engine, open_engine
 from tmbsn.models import ModelSource, load_model
@@ -81,7 +81,7 @@ def _score(name: str, before: np.ndarray, truth: np.ndarray, engine: Engine) -> 
         raise TmbsnError(f"{name}: SSIM needs at least {SSIM_WINDOW} pixels a side")
     if not (np.isfinite(before).all() and np.isfinite(truth).all()):
         raise TmbsnError(f"{name}: images with NaN or infinite pixels cannot be scored")
-    after, peak = denoise_array(before, engine), nominal_scale(truth.dtype).span
+    after, peak = denoise_array(before, engine), nominal_transform(truth.dtype).span
     error = float(after.mean(dtype=np.float64) - truth.mean(dtype=np.float64)) * 255 / peak
     return ImageScore(name, psnr(after, truth, peak), ssim(after, truth, peak), psnr(before, truth, peak), error)
 

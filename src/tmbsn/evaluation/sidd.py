@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tmbsn.atomic import atomic_write
-from tmbsn.errors import TmbsnError
+from tmbsn.errors import TmbsnError, needs_extra
 from tmbsn.evaluation.matlab import expecting
 from tmbsn.images.find import StrPath
 from tmbsn.inference.arrays import denoise_array
@@ -20,7 +20,8 @@ NOISY, CLEAN, BENCHMARK = "ValidationNoisyBlocksSrgb", "ValidationGtBlocksSrgb",
 
 def read_blocks(path: Path, variable: str) -> np.ndarray:
     """The uint8 blocks of a `.mat` file: image, block, row, column, channel."""
-    from scipy.io import loadmat
+    with needs_extra("analysis", "Reading SIDD's .mat files"):
+        from scipy.io import loadmat
 
     with expecting(path, f"a MATLAB file with {variable}, uint8 of 40x32x256x256x3"):
         blocks = loadmat(path, variable_names=[variable]).get(variable)
@@ -47,11 +48,13 @@ def submit_sidd(
     if target.suffix.lower() != ".csv":
         raise TmbsnError(f"{target}: a SIDD submission is a .csv file")
     refuse_existing(target, overwrite)
-    noisy, engine = read_blocks(source, BENCHMARK), open_engine(load_model(model), device)
+    noisy = read_blocks(source, BENCHMARK)
+    engine = open_engine(load_model(model), device)
     places = list(np.ndindex(noisy.shape[:2]))
     with atomic_write(target) as file:
         file.write(b"ID,BLOCK\n")
         for number, place in enumerate(places):
-            file.write(b"%d,%s\n" % (number, base64.b64encode(denoise_array(noisy[place], engine).tobytes())))
+            result = denoise_array(noisy[place], engine)
+            file.write(b"%d,%s\n" % (number, base64.b64encode(result.tobytes())))
             on_progress(number + 1, len(places))
     return target

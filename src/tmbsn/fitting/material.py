@@ -36,7 +36,7 @@ class Material:
             )
         self.rgb = sample.rgb
         self.analysis = describe(replace(sample, blocks=sample.blocks[:_MEASURED_BLOCKS]))
-        groups = [[block] if self.rgb else _planes(block) for block in sample.blocks]
+        groups = [[block] if self.rgb else block.planes() for block in sample.blocks]
         kept_back = min(len(groups) // FEWEST_BLOCKS, _MOST_HELD_OUT)
         self.held_out = [block for group in groups[:kept_back] for block in group][:_MOST_HELD_OUT]
         training = [block for group in groups[kept_back * hold_out :] for block in group]
@@ -82,14 +82,6 @@ class Material:
         # Adding it before a tone curve gives it the skew, and the darkening, of the real thing.
         lifted = scene.clip(0, 1) + _TONE_CURVE_TOE
         return ((lifted * (1 + _GAMMA * noise / lifted).clip(0) ** (1 / _GAMMA)) - _TONE_CURVE_TOE).clip(0, 1)
-
-
-def _planes(block: Block) -> list[Block]:
-    count = block.pixels.shape[2]
-    return [
-        Block(block.pixels[..., at : at + 1], block.offset[[at]], block.span[[at]], block.page * count + at)
-        for at in range(count)
-    ]
 
 
 def _picture(block: Block, device: torch.device) -> Picture:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from tmbsn.atomic import atomic_write
 from tmbsn.fitting.material import Material
-from tmbsn.images import ValueScale
+from tmbsn.images.transform import IDENTITY
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import open_engine
 from tmbsn.models import Model, load_model
@@ -66,7 +66,7 @@ def _curves(logs: dict[str, Path]) -> Figure:
 def _crop_rows(model: Model, material: Material) -> Iterator[str]:
     engines = [open_engine(each, "cpu") for each in (load_model("default"), model)]
     for block in sorted(material.held_out, key=lambda block: -block.pixels[::8, ::8].std())[:_CROPS]:
-        bundled, fitted = (denoise_array(block.pixels, each, scale_of=lambda _: ValueScale(0, 1)) for each in engines)
+        bundled, fitted = (denoise_array(block.pixels, each, transform=IDENTITY) for each in engines)
         removed = 0.5 + _RESIDUAL_GAIN * (block.pixels - fitted)
         views = {"noisy": block.pixels, "bundled": bundled, "fitted": fitted, "removed": removed}
         yield "<tr>" + "".join(f"<td>{_image(pixels, label)}" for label, pixels in views.items())

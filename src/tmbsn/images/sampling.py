@@ -1,8 +1,9 @@
 """A bounded random sample of blocks from any number of images of any size."""
 
 import heapq
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from pathlib import Path
@@ -10,13 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.base import Page
-from tmbsn.images.files import read_image
 from tmbsn.images.find import StrPath, find_noisy_images
-from tmbsn.images.scale import channel_groups, value_scale
+from tmbsn.images.series import Series, read_series
+from tmbsn.images.transform import ValueTransform
 
-BLOCK = 256
-SMALLEST = 64
+BLOCK = 256  # the longest side of a block
+SMALLEST = 64  # the shortest side of a usable frame
+_JPEG_GRID = 16
 
 Source = StrPath | np.ndarray
 Sources = Source | Sequence[Source]
@@ -24,15 +25,22 @@ Sources = Source | Sequence[Source]
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Float32 HWC `pixels` in network units. `pixels * span + offset` is in the image's own, channel by channel.
+    """A rectangle of one frame: float32 HWC `pixels` in network units, and the transform of each channel.
 
-    Blocks of one image, or of one page of a stack, share a `page` number.
+    Blocks of one frame share a `page` number.
     """
 
     pixels: np.ndarray
-    offset: np.ndarray
-    span: np.ndarray
+    transforms: tuple[ValueTransform, ...]
     page: int
+
+    def planes(self) -> list["Block"]:
+        """A grey block for each channel, as if each were a frame of its own."""
+        count = len(self.transforms)
+        return [
+            Block(self.pixels[..., channel : channel + 1], (transform,), self.page * count + channel)
+            for channel, transform in enumerate(self.transforms)
+        ]
 
 
 @dataclass
@@ -52,82 +60,99 @@ def list_sources(sources: Sources) -> list[Path | np.ndarray]:
     listed = [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else list(sources)
     arrays = [source for source in listed if isinstance(source, np.ndarray)]
     paths = [source for source in listed if not isinstance(source, np.ndarray)]
-    return [*arrays, *(find_noisy_images(paths) if paths or not arrays else [])]
+    files = find_noisy_images(paths) if paths or not arrays else []
+    return [*arrays, *files]
 
 
-def sample_blocks(sources: Sources, max_samples: int, max_bytes: int) -> Sample:
-    """Blocks that hold about `max_samples` values, from images opened in a fixed random order up to `max_bytes`."""
+def sample_blocks(sources: Sources, max_values: int, max_bytes: int) -> Sample:
+    """Blocks that hold about `max_values` values, from images opened in a fixed random order up to `max_bytes`."""
     listed = list_sources(sources)
-    rng, sample = np.random.default_rng(0), Sample(len(listed))
-    # Every block draws a lot, and those with the highest stay: a fair sample that never holds more than its share.
-    kept: list[tuple[float, Block]] = []
-    first: tuple[str, int, bool] | None = None
-    decoded = pages = 0
+    rng = np.random.default_rng(0)
+    sample = Sample(len(listed))
+    reservoir = _Reservoir(max_values, rng)
+    first_name = first_kind = ""
+    decoded_bytes = 0
     for index in rng.permutation(len(listed)):
-        if decoded >= max_bytes:
+        if decoded_bytes >= max_bytes:
             break
         source = listed[index]
         name = str(source) if isinstance(source, Path) else f"array {index + 1}"
         try:
-            usable = _usable_pages(source, name)
+            frames = _usable_frames(source, name)
         except TmbsnError as error:
             sample.skipped.append(str(error))
             continue
         sample.read += 1
-        for page in usable:
-            channels, sample.rgb = page.pixels.shape[2], page.is_rgb
-            first = first or (name, channels, sample.rgb)
-            if (channels, sample.rgb) != first[1:]:
+        for series, frame in frames:
+            kind = f"{series.channels}-channel{' RGB' if series.rgb else ''}"
+            if not first_kind:
+                first_name, first_kind = name, kind
+            if kind != first_kind:
                 raise TmbsnError(
-                    f"{name} is {_kind(channels, sample.rgb)} but {first[0]} is {_kind(*first[1:])}: "
-                    "give images with one channel count at a time"
+                    f"{name} is {kind} but {first_name} is {first_kind}: give images with one channel count at a time"
                 )
-            sample.types.add(page.pixels.dtype)
-            decoded, pages = decoded + page.pixels.nbytes, pages + 1
-            _enter(kept, page, pages, max(1, max_samples // (BLOCK**2 * (3 if sample.rgb else channels))), rng)
-    if not kept:
+            sample.rgb = series.rgb
+            sample.types.add(series.dtype)
+            decoded_bytes += series.height * series.width * series.channels * series.dtype.itemsize
+            reservoir.offer(series, frame)
+    sample.blocks = reservoir.blocks()
+    if not sample.blocks:
         raise TmbsnError(sample.skipped[0])
-    sample.blocks = [block for _, block in sorted(kept, key=lambda entry: entry[0])]
     return sample
 
 
-def _kind(channels: int, rgb: bool) -> str:
-    return f"{channels}-channel{' RGB' * rgb}"
+class _Reservoir:
+    """Every block gets a random key, and those with the highest stay: a fair sample in bounded memory."""
+
+    def __init__(self, max_values: int, rng: np.random.Generator) -> None:
+        self._max_values = max_values
+        self._rng = rng
+        self._heap: list[tuple[float, Block]] = []
+        self._frames = 0
+
+    def offer(self, series: Series, frame: int) -> None:
+        """Offer every block of a frame. Only those that are kept are read."""
+        self._frames += 1
+        groups = series.groups()[:1] if series.rgb else series.groups()  # not the channels after RGB
+        channels = groups[-1].channels.stop
+        room = max(1, self._max_values // (BLOCK**2 * channels))
+        places = list(product(_divide(series.height), _divide(series.width)))
+        keys = self._rng.random(len(places))
+        for index in np.argsort(-keys)[:room]:
+            is_full = len(self._heap) == room
+            if is_full and keys[index] < self._heap[0][0]:
+                return
+            pixels = np.ascontiguousarray(series.read_unit(frame, *places[index])[..., :channels])
+            transforms = tuple(group.transform for group in groups for _ in range(group.channel_count))
+            enter = heapq.heapreplace if is_full else heapq.heappush
+            enter(self._heap, (float(keys[index]), Block(pixels, transforms, self._frames)))
+
+    def blocks(self) -> list[Block]:
+        """In a random order."""
+        return [block for _, block in sorted(self._heap, key=lambda entry: entry[0])]
 
 
-def _usable_pages(source: Path | np.ndarray, name: str) -> list[Page]:
-    pages = read_image(source).full_pages if isinstance(source, Path) else Page.all_of(source)
-    if not (large := [page for page in pages if min(page.pixels.shape[:2]) >= SMALLEST]):
+def _usable_frames(source: Path | np.ndarray, name: str) -> list[tuple[Series, int]]:
+    large = [series for series in read_series(source) if min(series.height, series.width) >= SMALLEST]
+    if not large:
         raise TmbsnError(f"{name}: too small to show its noise; each side needs {SMALLEST} pixels")
-    if not (varied := [page for page in large if any(_varies(page))]):
+    frames = [(series, frame) for series in large for frame in range(series.frame_count) if _varies(series, frame)]
+    if not frames:
         raise TmbsnError(f"{name}: the image is constant, so it has no noise to learn from")
-    return varied
+    return frames
 
 
-def _varies(page: Page) -> Iterator[bool]:
-    for row in page.pixels:
-        yield bool(((row != page.pixels[0, 0]) & np.isfinite(row)).any())
-
-
-def _enter(kept: list[tuple[float, Block]], page: Page, number: int, room: int, rng: np.random.Generator) -> None:
-    rgb = page.is_rgb
-    pixels = page.pixels[..., :3] if rgb else page.pixels
-    places = list(product(*(_divide(length) for length in pixels.shape[:2])))
-    lots = rng.random(len(places))
-    scales = None
-    for index in np.argsort(-lots)[:room]:
-        if len(kept) == room and lots[index] < kept[0][0]:
-            return
-        groups = channel_groups(pixels.shape[2], rgb)
-        scales = scales or [value_scale(pixels[..., group], page.bits) for group in groups]
-        piece = pixels[places[index]]
-        unit = np.dstack([scale.to_bounded_unit(piece[..., at]) for scale, at in zip(scales, groups, strict=True)])
-        offset, span = np.repeat([(scale.offset, scale.span) for scale in scales], 3 if rgb else 1, axis=0).T
-        block = Block(unit, offset, span, number)
-        (heapq.heappush if len(kept) < room else heapq.heapreplace)(kept, (float(lots[index]), block))
+def _varies(series: Series, frame: int) -> bool:
+    corner = series.read(frame, slice(1), slice(1))
+    for top in range(0, series.height, SMALLEST):
+        strip = series.read(frame, slice(top, top + SMALLEST))
+        if ((strip != corner) & np.isfinite(strip)).any():
+            return True
+    return False
 
 
 def _divide(length: int) -> list[slice]:
     """Parts of about equal length up to `BLOCK`, which start on JPEG's grid."""
-    count = -(-length // BLOCK)
-    return [slice(*ends) for ends in pairwise([*(part * length // count // 16 * 16 for part in range(count)), length])]
+    count = math.ceil(length / BLOCK)
+    starts = [part * length // count // _JPEG_GRID * _JPEG_GRID for part in range(count)]
+    return [slice(*ends) for ends in pairwise([*starts, length])]

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import Page, read_image
+from tmbsn.images import Page, Series, read_image
 from tmbsn.images.find import StrPath
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
@@ -46,7 +46,7 @@ def denoise(
 
     An HxW, HxWxC or ...xHxWxC array comes back in the same shape, dtype and units. The last of two or four channels
     is alpha and is left alone, unless `alpha` is False or the model was trained on that many. A Pillow image comes
-    back as one, with its `info`. A path comes back as an array of its samples as stored, with several pages stacked.
+    back as one, with its `info`. A path comes back as an array of its values as stored, with several pages stacked.
 
     `strength` runs from 0 (the input) to 1. `luma` and `chroma` replace it for brightness and for colour.
     """
@@ -56,11 +56,11 @@ def denoise(
     if isinstance(image, Image.Image):
         return _from_pillow(image, denoiser)
 
-    samples = np.array(image)
-    if alpha is None and samples.shape[2:][-1:] == (denoiser.engine.channels,):
+    values = np.array(image)
+    if alpha is None and values.ndim > 2 and values.shape[-1] == denoiser.engine.channels:
         alpha = False
-    denoiser.clean(Page.all_of(samples, alpha))
-    return samples
+    denoiser.clean_series(Series.of_array(values, alpha))
+    return values
 
 
 def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:
@@ -68,8 +68,8 @@ def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:
     if len({(page.pixels.shape, page.pixels.dtype, page.alpha is None) for page in pages}) > 1:
         raise TmbsnError(f"{path}: its pages differ in size or type and make no one array; use denoise_files")
     denoiser.clean(pages)
-    samples = pages[0].interleaved() if len(pages) == 1 else np.stack([page.interleaved() for page in pages])
-    return samples[..., 0] if samples.shape[-1] == 1 else samples
+    values = pages[0].interleaved() if len(pages) == 1 else np.stack([page.interleaved() for page in pages])
+    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def _from_pillow(image: Image.Image, denoiser: Denoiser) -> Image.Image:
@@ -78,15 +78,16 @@ def _from_pillow(image: Image.Image, denoiser: Denoiser) -> Image.Image:
     if image.mode in ("YCbCr", "HSV"):
         return _from_pillow(image.convert("RGB"), denoiser).convert(image.mode)
     if image.mode in ("P", "PA") or (image.mode in ("L", "RGB") and image.has_transparency_data):
-        image = image.convert(("L" if image.mode == "L" else "RGB") + "A" * image.has_transparency_data)
+        colours = "L" if image.mode == "L" else "RGB"
+        image = image.convert(f"{colours}A" if image.has_transparency_data else colours)
 
-    samples = np.array(image)
+    values = np.array(image)
     if image.mode == "LAB":  # a and b are signed
-        denoiser.clean([Page(samples[..., :1], "grey"), Page(samples[..., 1:].view(np.int8), "other")])
+        denoiser.clean([Page(values[..., :1], "grey"), Page(values[..., 1:].view(np.int8), "other")])
+    elif image.mode == "CMYK":
+        denoiser.clean([Page(values, "cmyk")])
     else:
-        denoiser.clean(
-            [Page(samples, "cmyk") if image.mode == "CMYK" else Page.of(samples, premultiplied="a" in image.mode)]
-        )
-    result = Image.frombytes(image.mode, image.size, samples.tobytes())
+        denoiser.clean([Page.of(values, premultiplied="a" in image.mode)])
+    result = Image.frombytes(image.mode, image.size, values.tobytes())
     result.info = image.info.copy()
     return result

@@ -1,24 +1,71 @@
-"""Denoise an array of any size, type and channel count with an engine, a tile at a time."""
+"""Denoise a region of a series, of any size, type and channel count, with an engine, a tile at a time."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.scale import ValueScale, channel_groups, value_scale
+from tmbsn.images.series import ALL, ChannelGroup, Series
+from tmbsn.images.transform import ValueTransform
 from tmbsn.inference.correction import FULL_STRENGTH, Strength, Tile
 from tmbsn.inference.engine import Engine
 from tmbsn.inference.tiles import Span, plan_tiles
 from tmbsn.models.model import NEIGHBOURHOOD
 
-TILE_PIXELS = 1_200_000  # the paper's networks need kilobytes a pixel
+TILE_PIXELS = 1_200_000  # with fewer, the overlap of a network with a wide radius takes most of the time
 _FEWEST_TILE_PIXELS = 50_000
 
+Advance = Callable[[int], None]  # hears how many more values are done
 
-def overlap(engine: Engine) -> int:
-    """How far a result depends on its input: one more than the radius, for the neighbours that stand in for a NaN."""
-    return max(engine.radius + 1, NEIGHBOURHOOD)
+
+def denoise_region(
+    series: Series,
+    engine: Engine,
+    strength: Strength = FULL_STRENGTH,
+    *,
+    frame: int = 0,
+    rows: slice = ALL,
+    columns: slice = ALL,
+    tile_pixels: int = TILE_PIXELS,
+    advance: Advance = lambda values: None,
+) -> np.ndarray:
+    """A denoised HxWxC copy of a frame, or of some `rows` and `columns` as they are in the whole frame's result."""
+    wanted_rows = range(series.height)[rows]
+    wanted_columns = range(series.width)[columns]
+    result = np.empty((len(wanted_rows), len(wanted_columns), series.channels), series.dtype)
+    has_two_levels = series.dtype.kind == "b" or series.bits == 1  # which hold no camera noise
+    if not strength or not result.size or has_two_levels:
+        result[...] = series.read(frame, rows, columns)
+        advance(result.size)
+        return result
+
+    def store(tile: Tile, planes: np.ndarray) -> None:
+        target = result[tile.rows.within(wanted_rows), tile.columns.within(wanted_columns), tile.group.channels]
+        for channel, plane in enumerate(planes):  # faster than one transposed copy
+            target[..., channel] = plane
+
+    # A result depends on inputs one beyond the radius, for the neighbours that stand in for a missing value.
+    overlap = max(engine.radius + 1, NEIGHBOURHOOD)
+    size = series.height, series.width
+    batch_pixels = engine.batch_pixels
+    for group in series.groups(engine.channels):
+        while True:
+            places = plan_tiles(*size, engine.alignment, overlap, tile_pixels, (wanted_rows, wanted_columns))
+            together = max(1, batch_pixels // (len(places[0][0].fed) * len(places[0][1].fed)))
+            batches = [places[start : start + together] for start in range(0, len(places), together)]
+            try:
+                _run(group, frame, batches, engine, strength, store, advance)
+                break
+            except MemoryError:  # try again with fewer tiles at once, and then with smaller ones
+                if together > 1:
+                    batch_pixels //= 2
+                elif tile_pixels >= _FEWEST_TILE_PIXELS:
+                    tile_pixels //= 2
+                else:
+                    raise
+    return result
 
 
 def denoise_array(
@@ -28,66 +75,45 @@ def denoise_array(
     *,
     rgb: bool | None = None,
     bits: int | None = None,
-    scale_of: Callable[[slice], ValueScale] | None = None,
+    transform: ValueTransform | None = None,
     tile_pixels: int = TILE_PIXELS,
-    advance: Callable[[int], None] = lambda samples: None,
+    advance: Advance = lambda values: None,
 ) -> np.ndarray:
-    """A denoised copy of HxW or HxWxC `pixels` (no alpha), in the same shape, dtype and units.
+    """`denoise_region` for HxW or HxWxC `pixels` (no alpha) as a series of their own. The result has their shape.
 
-    `rgb` says whether the first three channels are red, green and blue (default: if there are exactly three).
-    `bits` is the depth of integer samples that do not fill their dtype. `scale_of(channels)` replaces the map into the
-    network's units that the pixels themselves suggest. `advance` is told of each tile's samples.
+    `rgb` (default: if there are three channels), `bits` and a known `transform` are as for a `Series`.
     """
-    if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "buif":
-        raise TmbsnError(f"expected an HxW or HxWxC array of real numbers, not {pixels.dtype} of shape {pixels.shape}")
-    if not strength or not pixels.size or pixels.dtype.kind == "b" or bits == 1:  # two levels hold no camera noise
-        advance(pixels.size)
-        return pixels.copy()
-
-    result = np.empty(pixels.shape, pixels.dtype)
-    source, target = np.atleast_3d(pixels), np.atleast_3d(result)
-    height, width, channels = source.shape
-    batch_pixels = engine.batch_pixels
-    for group in channel_groups(channels, channels == 3 if rgb is None else rgb, engine.channels):
-        scale = scale_of(group) if scale_of else value_scale(source[..., group], bits)
-        while True:
-            places = plan_tiles(height, width, engine.alignment, overlap(engine), tile_pixels)
-            together = max(1, batch_pixels // (len(places[0][0].fed) * len(places[0][1].fed)))
-            batches = [places[start : start + together] for start in range(0, len(places), together)]
-            try:
-                _run(source[..., group], target[..., group], batches, engine, scale, strength, advance)
-                break
-            except MemoryError:  # try again with fewer tiles at once, and then with smaller ones
-                if together == 1 and tile_pixels < _FEWEST_TILE_PIXELS:
-                    raise
-                batch_pixels, tile_pixels = batch_pixels // 2, tile_pixels // (2 if together == 1 else 1)
-    return result
+    if pixels.ndim > 3:
+        raise TmbsnError(f"expected an HxW or HxWxC array, not one of shape {pixels.shape}")
+    series = Series.of_array(pixels, alpha=False)
+    series = replace(series, rgb=series.rgb if rgb is None else rgb, bits=bits, known_transform=transform)
+    return denoise_region(series, engine, strength, tile_pixels=tile_pixels, advance=advance).reshape(pixels.shape)
 
 
 def _run(
-    source: np.ndarray,
-    target: np.ndarray,
+    group: ChannelGroup,
+    frame: int,
     batches: list[list[tuple[Span, Span]]],
     engine: Engine,
-    scale: ValueScale,
     strength: Strength,
-    advance: Callable[[int], None],
+    store: Callable[[Tile, np.ndarray], None],
+    advance: Advance,
 ) -> None:
     """While the network has one batch, another thread finishes the last and prepares the next."""
 
     def prepare(places: list[tuple[Span, Span]]) -> list[Tile]:
-        return [Tile(source, rows, columns, scale, engine.channels) for rows, columns in places]
-
-    def finish(tiles: list[Tile], outputs: np.ndarray) -> int:
-        samples = 0
-        for tile, output in zip(tiles, outputs, strict=True):
-            for channel, plane in enumerate(tile.corrected(output, strength)):
-                target[tile.rows.within_image, tile.columns.within_image, channel] = plane
-                samples += plane.size
-        return samples
+        return [Tile(group, frame, rows, columns, engine.channels) for rows, columns in places]
 
     def run(tiles: list[Tile]) -> np.ndarray:
         return engine.run(tiles[0].fed[None] if len(tiles) == 1 else np.stack([tile.fed for tile in tiles]))
+
+    def finish(tiles: list[Tile], outputs: np.ndarray) -> int:
+        values = 0
+        for tile, output in zip(tiles, outputs, strict=True):
+            planes = tile.corrected(output, strength)
+            store(tile, planes)
+            values += planes.size
+        return values
 
     with ThreadPoolExecutor(1, "tmbsn-tiles") as helper:
         tiles = prepare(batches[0])
@@ -97,7 +123,8 @@ def _run(
             outputs = run(tiles)
             if finishing:
                 advance(finishing.result())
-            finishing, tiles = helper.submit(finish, tiles, outputs), upcoming.result()
+            finishing = helper.submit(finish, tiles, outputs)
+            tiles = upcoming.result()
             del outputs
         outputs = run(tiles)
         if finishing:

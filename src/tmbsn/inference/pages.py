@@ -1,22 +1,21 @@
-"""Denoise the pages of a decoded file in place."""
+"""Denoise series, and the pages of a decoded file, in place."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from tmbsn.images import Page
-from tmbsn.inference.arrays import TILE_PIXELS, denoise_array
+from tmbsn.images import Page, Series
+from tmbsn.inference.arrays import TILE_PIXELS, Advance, denoise_region
 from tmbsn.inference.correction import FULL_STRENGTH, Strength
 from tmbsn.inference.engine import Engine, open_engine
 from tmbsn.models import ModelSource, load_model
 
-# Larger tiles waste less on overlap. This network works at half resolution, and needs about 130 bytes a pixel.
-LARGER_TILES = {"CompactStudent": 3_300_000}
+# Larger tiles waste less on overlap. With this much for the network, a 24 MP photo stays under 1 GB.
+TILE_BYTES = 430_000_000
 
 
 @dataclass(frozen=True)
 class Denoiser:
+    """An engine and the settings to run it with."""
+
     engine: Engine
     strength: Strength = FULL_STRENGTH
     tile_pixels: int = TILE_PIXELS
@@ -24,22 +23,17 @@ class Denoiser:
     @classmethod
     def open(cls, source: ModelSource, strength: Strength, device: str, threads: int | None) -> "Denoiser":
         model = load_model(source)
-        return cls(
-            open_engine(model, device, threads), strength, LARGER_TILES.get(model.card.architecture, TILE_PIXELS)
-        )
+        tile_pixels = max(TILE_PIXELS, TILE_BYTES // model.card.bytes_per_pixel)
+        return cls(open_engine(model, device, threads), strength, tile_pixels)
 
-    def clean(self, pages: list[Page], advance: Callable[[int], None] = lambda samples: None) -> None:
-        for page in pages:
-            result = denoise_array(
-                page.pixels,
-                self.engine,
-                self.strength,
-                rgb=page.is_rgb,
-                bits=page.bits,
-                tile_pixels=self.tile_pixels,
-                advance=advance,
+    def clean(self, pages: list[Page], advance: Advance = lambda values: None) -> None:
+        for series in Series.of_pages(pages):
+            self.clean_series(series, advance)
+
+    def clean_series(self, series: Series, advance: Advance = lambda values: None) -> None:
+        # Each channel group is measured for the first frame, and so before any frame has changed.
+        for frame in range(series.frame_count):
+            result = denoise_region(
+                series, self.engine, self.strength, frame=frame, tile_pixels=self.tile_pixels, advance=advance
             )
-            if page.premultiplied and page.alpha is not None:  # colour must not rise above its alpha
-                for new, old, alpha in zip(result, page.pixels, page.alpha, strict=True):
-                    np.minimum(new, np.maximum(old, alpha[:, None]), out=new)
-            page.pixels[...] = result
+            series.write(frame, result)

@@ -1,17 +1,17 @@
 """Any part of an image, denoised at once and at any strength."""
 
 import hashlib
-from functools import cache
+import math
 from pathlib import Path
 
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import ValueScale, read_image, value_scale
+from tmbsn.images import Series, read_image
 from tmbsn.images.base import upright
 from tmbsn.images.files import naming
 from tmbsn.images.find import StrPath
-from tmbsn.inference.arrays import denoise_array, overlap
+from tmbsn.inference.arrays import denoise_region
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.engine import Engine, open_engine
 from tmbsn.models import ModelSource, load_model
@@ -26,28 +26,33 @@ class _Remembering:
         self._outputs: dict[bytes, np.ndarray] = {}
 
     def run(self, batch: np.ndarray) -> np.ndarray:
-        if (key := hashlib.sha1(batch.tobytes()).digest()) not in self._outputs:
+        key = hashlib.sha1(batch.tobytes()).digest()
+        if key not in self._outputs:
             self._outputs[key] = self.engine.run(batch)
         return self._outputs[key]
 
 
 class Preview:
-    """The first page of a file, decoded once. Positions and results are upright, as a viewer shows the file."""
+    """The first frame of a file, decoded once. Positions and results are upright, as a viewer shows the file."""
 
     def __init__(self, path: StrPath) -> None:
         image = read_image(Path(path))
-        self._page = page = image.full_pages[0]
+        self._series = Series.of_pages(image.full_pages)[0]
+        self._shown = self._series.groups()[0]
         with naming(Path(path), "read"):
             metadata = image.metadata()
-        self.icc, self._orientation = metadata.icc if page.is_rgb else b"", metadata.orientation
-        self.height, self.width = upright(page.pixels, self._orientation).shape[:2]
-        self._scale = cache(lambda start, stop: value_scale(page.pixels[..., start:stop], page.bits))
+        self.icc = metadata.icc if self._series.rgb else b""
+        self._orientation = metadata.orientation
+        # For each upright pixel, its row and its column among the stored ones.
+        grids = np.broadcast_arrays(*np.indices((self._series.height, self._series.width), sparse=True))
+        self._rows, self._columns = (upright(grid, self._orientation) for grid in grids)
+        self.height, self.width = self._rows.shape
         self._last: tuple[object, _Remembering] | None = None
 
     def overview(self, side: int) -> np.ndarray:
         """The whole input at no more than `side` pixels, as `for_display` gives it."""
-        step = -(-max(self.height, self.width) // side)
-        return self.for_display(upright(self._page.pixels, self._orientation)[::step, ::step])
+        step = math.ceil(max(self.height, self.width) / side)
+        return self.for_display(upright(self._shown.read(), self._orientation)[::step, ::step])
 
     def region(
         self,
@@ -69,23 +74,18 @@ class Preview:
         if self._last is None or self._last[0] != (engine, top, left, height, width):
             self._last = (engine, top, left, height, width), _Remembering(engine)
 
-        # Find each pixel of the region among the stored ones, and take enough around them, on the whole image's grid.
-        page, margin = self._page, overlap(engine)
-        grids = np.broadcast_arrays(*np.indices(page.pixels.shape[:2], sparse=True))
-        rows, columns = (upright(grid, self._orientation)[top : top + height, left : left + width] for grid in grids)
-        first_row, first_column = (
-            max(0, at.min() - margin) // engine.alignment * engine.alignment for at in (rows, columns)
-        )
-        before = page.pixels[first_row : rows.max() + 1 + margin, first_column : columns.max() + 1 + margin]
+        shown = np.s_[top : top + height, left : left + width]
+        rows = _extent(self._rows[shown])
+        columns = _extent(self._columns[shown])
         amounts = Strength.of(strength, luma, chroma)
-        after = denoise_array(before, self._last[1], amounts, rgb=page.is_rgb, bits=page.bits, scale_of=self._scale_of)
-        inside = rows - first_row, columns - first_column
-        return before[inside], after[inside]
+        before = self._series.read(rows=rows, columns=columns)
+        after = denoise_region(self._series, self._last[1], amounts, rows=rows, columns=columns)
+        return upright(before, self._orientation).copy(), upright(after, self._orientation).copy()
 
     def for_display(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels of this image as floats, 0 for black and 1 for white: RGB, or else the first channel."""
-        shown = slice(0, 3 if self._page.is_rgb else 1)
-        return np.nan_to_num(self._scale_of(shown).to_unit(pixels[..., shown]))
+        return np.nan_to_num(self._shown.to_unit(pixels[..., self._shown.channels]))
 
-    def _scale_of(self, channels: slice) -> ValueScale:
-        return self._scale(channels.start, channels.stop)
+
+def _extent(positions: np.ndarray) -> slice:
+    return slice(int(positions.min()), int(positions.max()) + 1)

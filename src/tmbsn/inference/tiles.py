@@ -1,10 +1,12 @@
 """Cut a padded image into equal, overlapping tiles whose results join without a seam."""
 
+import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
+from tmbsn.images.series import ChannelGroup
 from tmbsn.models.model import BORDER
 
 
@@ -19,65 +21,90 @@ class Span:
         """The kept pixels, and `margin` more on each side, as an index into the fed ones."""
         return slice(self.kept.start - self.fed.start - margin, self.kept.stop - self.fed.start + margin)
 
-    @property
-    def within_image(self) -> slice:
-        return slice(self.kept.start, self.kept.stop)
+    def within(self, region: range) -> slice:
+        """The kept pixels, as an index into a `region` of the image."""
+        return slice(self.kept.start - region.start, self.kept.stop - region.start)
 
 
-def plan_tiles(height: int, width: int, alignment: int, overlap: int, max_pixels: int) -> list[tuple[Span, Span]]:
+def plan_tiles(
+    height: int, width: int, alignment: int, overlap: int, max_pixels: int, region: tuple[range, range] | None = None
+) -> list[tuple[Span, Span]]:
     """The (rows, columns) of each tile, in the grid that feeds the fewest pixels with at most `max_pixels` a tile.
 
-    A kept pixel is at least `overlap` from any cut. Where that leaves too little of a tile, tiles exceed the budget.
+    The tiles keep the rows and columns of `region`, by default the whole image. A kept pixel is at least `overlap`
+    from any cut. Where that leaves too little of a tile, tiles exceed the budget.
     """
+    kept_rows, kept_columns = region or (range(height), range(width))
+    rows = _surroundings(kept_rows, height, alignment, overlap)
+    columns = _surroundings(kept_columns, width, alignment, overlap)
     shortest = _round_up(3 * overlap + 2 * (BORDER + alignment), alignment)
     max_pixels = max(max_pixels, shortest**2)
-    (tile_height, rows), (tile_width, columns) = min(
-        (
-            (down, across)
-            for down, across in product(*(_splits(n, alignment, overlap, shortest) for n in (height, width)))
-            if down[0] * across[0] <= max_pixels
-        ),
-        key=lambda grid: grid[0][0] * grid[0][1] * grid[1][0] * grid[1][1],
-    )
-    return list(
-        product(
-            _spans(height, tile_height, rows, alignment, overlap),
-            _spans(width, tile_width, columns, alignment, overlap),
-        )
-    )
-
-
-def cut_tile(pixels: np.ndarray, rows: Span, columns: Span) -> np.ndarray:
-    """A CxHxW copy of the fed part of HxWxC pixels, reflected beyond the image's edges."""
-    inside = pixels[max(rows.fed.start, 0) : rows.fed.stop, max(columns.fed.start, 0) : columns.fed.stop]
-    beyond = [
-        (max(-span.fed.start, 0), max(span.fed.stop - length, 0))
-        for span, length in zip((rows, columns), pixels.shape, strict=False)
+    row_splits = _splits(len(rows), alignment, overlap, shortest)
+    column_splits = _splits(len(columns), alignment, overlap, shortest)
+    grids = [
+        (down, across) for down, across in product(row_splits, column_splits) if down.size * across.size <= max_pixels
     ]
-    return np.pad(np.ascontiguousarray(inside.transpose(2, 0, 1)), [(0, 0), *beyond], mode="reflect")
+    down, across = min(grids, key=lambda grid: grid[0].total * grid[1].total)
+    row_spans = _spans(rows, kept_rows, down, alignment, overlap)
+    column_spans = _spans(columns, kept_columns, across, alignment, overlap)
+    return list(product(row_spans, column_spans))
+
+
+def cut_tile(group: ChannelGroup, frame: int, rows: Span, columns: Span) -> np.ndarray:
+    """A CxHxW copy of a tile's fed pixels as they are stored, reflected beyond the image's edges."""
+    inside_rows, beyond_rows = _clip(rows.fed, group.series.height)
+    inside_columns, beyond_columns = _clip(columns.fed, group.series.width)
+    planes = np.ascontiguousarray(group.read(frame, inside_rows, inside_columns).transpose(2, 0, 1))
+    return np.pad(planes, [(0, 0), beyond_rows, beyond_columns], mode="reflect")
+
+
+@dataclass(frozen=True)
+class _Split:
+    """One axis cut into `tiles` of one `size`."""
+
+    size: int
+    tiles: int
+
+    @property
+    def total(self) -> int:
+        return self.size * self.tiles
+
+
+def _clip(fed: range, length: int) -> tuple[slice, tuple[int, int]]:
+    """The part inside the image, and how much lies before and after it."""
+    return slice(max(fed.start, 0), min(fed.stop, length)), (max(-fed.start, 0), max(fed.stop - length, 0))
+
+
+def _surroundings(kept: range, length: int, alignment: int, overlap: int) -> range:
+    """All that the `kept` pixels depend on, starting on the whole image's grid."""
+    return range(max(0, kept.start - overlap) // alignment * alignment, min(length, kept.stop + overlap))
 
 
 def _round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
 
-def _splits(length: int, alignment: int, overlap: int, shortest: int) -> list[tuple[int, int]]:
-    """Every useful (tile size, tile count) for one axis."""
-    padded, shared = _round_up(length + 2 * BORDER, alignment), _round_up(2 * overlap, alignment)
-    counts = {padded: 1}
-    size, count = padded, 1
-    while size > shortest:
-        count += 1
-        size = max(shortest, _round_up(-(-(padded - shared) // count), alignment) + shared)
-        counts.setdefault(size, count)
-    return list(counts.items())
+def _splits(length: int, alignment: int, overlap: int, shortest: int) -> list[_Split]:
+    """Every useful way to cut one axis."""
+    padded = _round_up(length + 2 * BORDER, alignment)
+    shared = _round_up(2 * overlap, alignment)
+    splits = [_Split(padded, 1)]
+    tiles = 1
+    while splits[-1].size > shortest:
+        tiles += 1
+        step = _round_up(math.ceil((padded - shared) / tiles), alignment)
+        size = max(shortest, step + shared)
+        if size < splits[-1].size:
+            splits.append(_Split(size, tiles))
+    return splits
 
 
-def _spans(length: int, size: int, count: int, alignment: int, overlap: int) -> list[Span]:
+def _spans(extent: range, kept: range, split: _Split, alignment: int, overlap: int) -> list[Span]:
     # Tiles share one shape, so that an engine plans its memory once: the last steps back to end at the edge.
-    last = _round_up(length + 2 * BORDER, alignment) - size
-    step = size - _round_up(2 * overlap, alignment)
-    starts = [min(index * step, last) - BORDER for index in range(count)]
-    cuts = [0, *(min(max(start + overlap, 0), length) for start in starts[1:]), length]
-    spans = [Span(range(start, start + size), range(*cuts[i : i + 2])) for i, start in enumerate(starts)]
+    last = _round_up(len(extent) + 2 * BORDER, alignment) - split.size
+    step = split.size - _round_up(2 * overlap, alignment)
+    starts = [extent.start + min(index * step, last) - BORDER for index in range(split.tiles)]
+    inner_cuts = [min(max(start + overlap, kept.start), kept.stop) for start in starts[1:]]
+    cuts = pairwise([kept.start, *inner_cuts, kept.stop])
+    spans = [Span(range(start, start + split.size), range(*ends)) for start, ends in zip(starts, cuts, strict=True)]
     return [span for span in spans if span.kept]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.sampling import Sample, Sources, sample_blocks
+from tmbsn.images.sampling import Block, Sample, Sources, sample_blocks
 from tmbsn.noise.correlation import correlation_map, target_shifts, training_shift, uncovered_shape
 from tmbsn.noise.patches import Patches, noise_patches
 
@@ -66,13 +66,10 @@ def describe(sample: Sample) -> Analysis:
         notes += [f"the noise shows {uncovered}, which no diamond covers: a teacher would take it for the picture"]
 
     if len(sample.types) == 1:
-        offsets, spans = np.array([(block.offset, block.span) for block in sample.blocks])[patches.blocks].swapaxes(
-            0, 1
-        )
+        means, deviations = _in_own_units(patches, sample.blocks)
     else:
-        offsets, spans = 0, 255
+        means, deviations = 255 * patches.means.T, 255 * patches.deviations.T
         notes += ["the images differ in bit depth, so figures are in 255ths of each one's range"]
-    means, deviations = (patches.means * spans + offsets).T, (patches.deviations * spans).T
     names = ["red", "green", "blue"] if sample.rgb else [f"channel {number + 1}" for number in range(len(means))]
     names = ["grey"] if len(names) == 1 else names
     return Analysis(
@@ -89,6 +86,18 @@ def describe(sample: Sample) -> Analysis:
         uncovered=uncovered,
         notes=notes,
     )
+
+
+def _in_own_units(patches: Patches, blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
+    """The CxN means and deviations of the patches, back through each block's transforms."""
+    steps = np.array([-0.5, 0, 0.5])[:, None, None]
+    values = patches.means + steps * patches.deviations
+    for number in np.unique(patches.blocks):
+        members = patches.blocks == number
+        for channel, transform in enumerate(blocks[number].transforms):
+            values[:, members, channel] = transform.from_unit(values[:, members, channel])
+    below, means, above = values
+    return means.T, (above - below).T
 
 
 def _levels(means: np.ndarray, deviations: np.ndarray) -> list[Level]:
