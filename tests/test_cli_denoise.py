@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 import tmbsn
+from tmbsn.record import RECORD_NAME
 
 resource = pytest.importorskip("resource", reason="these tests use POSIX limits, signals and terminals")
 COMMAND = [sys.executable, "-m", "tmbsn", "denoise"]
@@ -32,10 +33,27 @@ def test_an_untidy_folder(run_cli, tmp_path, photo):
     assert run.returncode == 1
     assert run.stderr == f"error: {folder}/[red]cut\\x1b.jpg: cannot read: the file is truncated or damaged\n"
     assert run.stdout.startswith("3 denoised") and "1 failed" in run.stdout
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == good
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [RECORD_NAME, *good]
     with Image.open(tmp_path / "out" / "really a jpeg.png") as result:
         assert result.format == "JPEG"
     assert "3 skipped" in run_cli("denoise", folder, "-o", tmp_path / "out").stdout
+
+
+def test_the_summary_tells_of_everything_that_was_not_denoised(run_cli, tmp_path, photo):
+    (tmp_path / "ph/$RECYCLE.BIN").mkdir(parents=True)
+    for name in ("a.tif", "b.gif", "c.GIF", "d.pcx", "$RECYCLE.BIN/e.png"):
+        Image.fromarray(photo).save(tmp_path / "ph" / name)
+    first = run_cli("denoise", "ph", "-o", "ph/full", cwd=tmp_path)
+    assert first.stdout.endswith("3 passed over (not in a format that is read: 2 .gif, 1 .pcx)\n")
+    assert first.stderr == "note: ph/$RECYCLE.BIN: passed over, since it is a system folder\n"
+
+    second = run_cli("denoise", "ph", "-o", "ph/light", "--strength", 0.5, cwd=tmp_path)
+    assert second.stdout.startswith("1 denoised") and "1 passed over (earlier results)" in second.stdout
+    assert "ph/full: passed over 1" in second.stderr
+
+    third = run_cli("denoise", "ph", "-o", "ph/light", "--strength", 0.7, cwd=tmp_path)
+    assert "1 skipped (already there, made with other settings: strength 0.5; --overwrite" in third.stdout
+    assert first.returncode == second.returncode == third.returncode == 0
 
 
 def test_options_reach_the_library(run_cli, tmp_path, photo):
@@ -54,12 +72,14 @@ def test_options_reach_the_library(run_cli, tmp_path, photo):
         (["text.png", "-o", "out"], "not an image"),
         (["a.png", "-o", "a.png", "--overwrite"], "never overwritten"),
         (["a.png", "-o", "out", "--model", "text.png"], "text.png"),
+        (["a.png", "-o", "loop"], "loop: cannot write"),
         (["a.png", "-o", "out", "--strength", "2"], "from 0 to 1"),
     ],
 )
 def test_bad_input_is_one_line_and_changes_nothing(run_cli, tmp_path, photo, arguments, message):
     Image.fromarray(photo).save(tmp_path / "a.png")
     (tmp_path / "text.png").write_text("hello")
+    (tmp_path / "loop").symlink_to("loop")
     (tmp_path / "empty").mkdir()
     before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
     run = run_cli("denoise", *arguments, cwd=tmp_path)
@@ -80,7 +100,7 @@ def test_a_write_that_runs_out_of_room_leaves_nothing(run_cli, tmp_path, photo):
     assert not list((tmp_path / "out").iterdir())
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stopped_run_leaves_only_whole_files(tmp_path, photo, stop):
     (tmp_path / "in").mkdir()
     Image.fromarray(np.tile(photo, (4, 4, 1))).save(tmp_path / "a.png")
@@ -90,14 +110,19 @@ def test_a_stopped_run_leaves_only_whole_files(tmp_path, photo, stop):
         [*COMMAND, "in", "-o", "out"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),  # a background job inherits some as ignored
     ) as process:
         while process.poll() is None and not (tmp_path / "out" / "0.png").exists():
             time.sleep(0.01)
         process.send_signal(stop)
         assert process.communicate()[1].strip() == b"interrupted"
     assert process.returncode == 130
-    assert len({path.read_bytes() for path in (tmp_path / "out").iterdir()}) == 1
+    assert len({path.read_bytes() for path in (tmp_path / "out").iterdir() if path.name != RECORD_NAME}) == 1
+
+
+def test_nohup_is_respected():
+    program = "import os, signal, tmbsn.cli as c; c.app = lambda **_: os.kill(os.getpid(), signal.SIGHUP); c.main()"
+    assert subprocess.run(["nohup", sys.executable, "-c", program], capture_output=True).returncode == 0
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path, photo):

@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,6 +27,7 @@ def atomic_write(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
     With `like`, nobody but its owner may read the new file who may not read that one.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned_once(path.parent)
     with _reserved_name(path.parent) as partial:
         with _create(partial, like) as file:
             yield file
@@ -41,6 +43,9 @@ def remove_abandoned(folder: Path) -> None:
         with suppress(OSError):  # its writer is alive, or it is another user's
             _remove_unless_held(lock)
             lock.with_suffix(_PARTIAL).unlink()
+
+
+_remove_abandoned_once = cache(remove_abandoned)  # listing a folder for each new file would take quadratic time
 
 
 def _create(path: Path, like: Path | None) -> BinaryIO:

@@ -1,5 +1,7 @@
 """What a GPU run does, on the CPU device."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,11 @@ import torch
 import tmbsn
 from tmbsn import resources
 from tmbsn.inference.arrays import denoise_array
+from tmbsn.inference.engine import open_engine
+from tmbsn.inference.onnx_engine import OnnxEngine
 from tmbsn.inference.torch_engine import TorchEngine
 from tmbsn.nn import Student
+from tmbsn.nn.devices import pick_device
 
 
 class Loud(Student):
@@ -57,6 +62,38 @@ def test_running_out_of_memory_shrinks_batches_and_tiles_until_that_cannot_help(
     np.testing.assert_array_equal(denoise_array(large, engine), large)
     with pytest.raises(MemoryError):
         denoise_array(large, TorchEngine(Loud(most_pixels=0), 3))
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """An NVIDIA card, whose kernels fail if `card["fault"]` is set."""
+    state = {"fault": None}
+
+    def ones(*shape, device, on_cpu=torch.ones):
+        if state["fault"]:
+            raise RuntimeError(state["fault"])
+        return on_cpu(*shape)
+
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(torch, "ones", ones)
+    return state
+
+
+def test_a_card_without_kernels_gives_way_to_the_cpu(card):
+    assert pick_device("auto") == torch.device("cuda", 0)
+    card["fault"] = "CUDA error: no kernel image is available for execution on the device\nSearch for ..."
+    assert pick_device("auto").type == "cpu"
+    assert isinstance(open_engine.__wrapped__(tmbsn.load_model(), "auto"), OnnxEngine)
+    with pytest.raises(tmbsn.TmbsnError, match=r"\(CUDA error: no kernel image .* device\): .*cpu"):
+        pick_device("cuda")
+
+
+def test_a_pytorch_that_cannot_be_used_does_not_stop_a_student(card, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tmbsn.inference.torch_engine", None)
+    assert isinstance(open_engine.__wrapped__(tmbsn.load_model(), "auto"), OnnxEngine)
 
 
 @pytest.mark.parametrize(("limit", "cpus"), [("max 100000", 8), ("250000 100000", 3), ("20000 100000", 1)])

@@ -1,7 +1,10 @@
 import json
+import os
+import subprocess
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 
 import tmbsn
@@ -12,14 +15,39 @@ def run(session, image):
     return session.run(["output"], {"input": image.transpose(2, 0, 1)[None]})[0][0].transpose(1, 2, 0)
 
 
-def test_onnx_alone_matches_the_product_at_any_size(run_cli, tmp_path, noisy_scene):
-    assert run_cli("export", "-o", tmp_path / "m.onnx").returncode == 0
-    assert [path.name for path in tmp_path.iterdir()] == ["m.onnx"]
-    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+@pytest.fixture(scope="module", params=["default", "sidd"])
+def exported(request, run_cli, tmp_path_factory):
+    """A bundled model's name, and its export."""
+    path = tmp_path_factory.mktemp("export") / "m.onnx"
+    assert run_cli("export", "--model", request.param, "-o", path).returncode == 0
+    return request.param, path
+
+
+def test_onnx_alone_matches_the_product_at_any_size(exported, noisy_scene):
+    model, path = exported
+    assert list(path.parent.iterdir()) == [path]
+    assert onnx.load(path).ir_version == 9
+    onnx.checker.check_model(path)
+    session = onnxruntime.InferenceSession(path)
     assert [each.shape[:2] for each in session.get_inputs()] == [[1, 3]]
     for size in [(1, 1), (2, 3), (31, 33), (257, 255), (64, 128), (7, 301)]:
         image = (noisy_scene(*size)[0].clip(0, 1) * 255).astype(np.uint8)
-        assert np.abs(run(session, image / np.float32(255)) * 255 - tmbsn.denoise(image)).max() <= 0.51
+        assert np.abs(run(session, image / np.float32(255)) * 255 - tmbsn.denoise(image, model)).max() <= 0.51
+
+
+@pytest.mark.skipif("TMBSN_CHAINNER_PYTHON" not in os.environ, reason="needs a Python with ONNX Runtime 1.17.1")
+def test_the_export_runs_in_chainners_onnx_runtime(exported, tmp_path, photo):
+    model, path = exported
+    np.save(tmp_path / "input.npy", photo.transpose(2, 0, 1)[None] / np.float32(255))
+    program = """
+import sys, numpy, onnxruntime
+assert onnxruntime.__version__ == "1.17.1"
+session = onnxruntime.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
+numpy.save("output.npy", session.run(["output"], {"input": numpy.load("input.npy")})[0])
+"""
+    subprocess.run([os.environ["TMBSN_CHAINNER_PYTHON"], "-c", program, path], cwd=tmp_path, check=True)
+    result = np.load(tmp_path / "output.npy")[0].transpose(1, 2, 0)
+    assert np.abs(result * 255 - tmbsn.denoise(photo, model)).max() <= 0.51
 
 
 def test_the_darktable_package_tiles_without_a_seam(tmp_path, noisy_scene):

@@ -1,4 +1,5 @@
 import io
+import mimetypes
 import zipfile
 
 import numpy as np
@@ -53,6 +54,19 @@ def test_only_what_the_user_gave_is_served_or_opened(client, photo, tmp_path):
         f"/files/{key}/after?width=9&height=9&model={private}",
     ):
         assert client.get(path).status_code in (400, 404)
+
+
+@pytest.mark.parametrize(
+    ("path", "suffix", "expected"),
+    [
+        ("/static/page.js", ".js", "text/javascript"),
+        ("/static/page.css", ".css", "text/css"),
+        ("/", ".html", "text/html"),
+    ],
+)
+def test_the_page_has_its_types_whatever_the_registry_says(workspace, path, suffix, expected):
+    mimetypes.add_type("text/plain", suffix)
+    assert create_app(workspace).test_client().get(path).mimetype == expected
 
 
 def test_other_sites_are_refused(client):

@@ -31,7 +31,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     """Run a command. What a user can act on ends as one line and a non-zero status, not a traceback."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` too removes partial files
+    _interrupt_on_termination()
     try:
         app(prog_name="tmbsn")
     except (TmbsnError, OSError, MemoryError) as error:
@@ -40,3 +40,10 @@ def main() -> None:
         if end.code == INTERRUPTED:  # what Typer makes of Ctrl-C
             typer.echo("interrupted", err=True)
         raise
+
+
+def _interrupt_on_termination() -> None:
+    """Make `kill` and a closed terminal remove partial files, as Ctrl-C does."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)

@@ -26,13 +26,13 @@ def analyze(
     from tmbsn.images import find_images
     from tmbsn.outputs import refuse_existing, refuse_inputs
 
-    if plot and plot.exists():
+    if plot:
+        from tmbsn.noise.plot import save_plot  # before the work, since it needs an extra
+
         refuse_inputs([plot], find_images(inputs))
         refuse_existing(plot, overwrite)
     analysis = noise.analyze(inputs)
     if plot:
-        from tmbsn.noise.plot import save_plot
-
         save_plot(analysis, plot)
     typer.echo(json.dumps(asdict(analysis)) if as_json else "\n".join(map(printable, _lines(analysis))))
 
@@ -47,7 +47,8 @@ def _lines(analysis: "Analysis") -> Iterator[str]:
     centre = len(analysis.correlation) // 2
     yield ""
     yield f"{'correlation':12}" + "".join(f"{lag:6}" for lag in range(1, 9)) + "  pixels apart"
-    across, down = analysis.correlation[centre], [row[centre] for row in analysis.correlation]
+    across = analysis.correlation[centre]
+    down = [row[centre] for row in analysis.correlation]
     for name, line in (("across", across), ("down", down)):
         yield f"{name:12}" + "".join(f"{value:6.2f}" for value in line[centre + 1 : centre + 9])
     yield ""

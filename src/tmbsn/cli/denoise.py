@@ -3,6 +3,7 @@
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +11,11 @@ import typer
 
 from tmbsn.cli.options import Device, Inputs, ModelName, Overwrite, Threads
 from tmbsn.cli.terminal import printable, progress_bar
+from tmbsn.resources import worker
 
 if TYPE_CHECKING:
     from tmbsn import Result
+    from tmbsn.images.find import PassedOver
 
 
 def denoise(
@@ -35,6 +38,7 @@ def denoise(
     from tmbsn import denoise_files
 
     started = time.monotonic()
+    passed_over: list[PassedOver] = []
     with progress_bar("Denoising") as show:
         results = denoise_files(
             inputs,
@@ -49,20 +53,56 @@ def denoise(
             threads=threads,
             on_result=_report,
             on_progress=show,
+            on_passed_over=passed_over.append,
         )
 
-    counts = Counter(result.status for result in results)
-    summary = f"{counts['written']} denoised in {time.monotonic() - started:.1f} s"
-    if counts["skipped"]:
-        summary += f", {counts['skipped']} skipped (already there; --overwrite replaces them)"
-    if counts["failed"]:
-        summary += f", {counts['failed']} failed"
-    if len(results) > 1 or not counts["failed"]:  # one file's error says it all
-        typer.echo(summary)
-    raise typer.Exit(1 if counts["failed"] else 0)
+    passed_over = list(dict.fromkeys(passed_over))  # inputs may overlap
+    if worker().rank > 0:  # every worker walks the same folders, and one tells of them
+        passed_over.clear()
+    for line in _named(passed_over):
+        typer.echo(printable(f"note: {line}"), err=True)
+    has_failed = any(result.status == "failed" for result in results)
+    if len(results) > 1 or passed_over or not has_failed:  # one file's error says it all
+        parts = [*_counted_results(results, time.monotonic() - started), *_counted_others(passed_over)]
+        typer.echo(printable(", ".join(parts)))
+    raise typer.Exit(1 if has_failed else 0)
 
 
 def _report(result: "Result") -> None:
-    errors = [f"error: {result.error}"] if result.error else []
-    for line in errors + [f"note: {result.target}: {note}" for note in result.notes]:
+    lines = [f"error: {result.error}"] if result.error else []
+    if result.status != "skipped":  # the summary counts those by their notes
+        lines += [f"note: {result.target}: {note}" for note in result.notes]
+    for line in lines:
         print(printable(line), file=sys.stderr)  # which the bar redirects, so that lines go above it
+
+
+def _named(passed_over: list["PassedOver"]) -> Iterator[str]:
+    """What was passed over and may hold images."""
+    for entry in passed_over:
+        if entry.reason == "system":
+            yield f"{entry.path}: passed over, since it is a system folder"
+        elif entry.reason == "unreadable":
+            yield f"{entry.path}: passed over, since it cannot be opened"
+    results = Counter(entry.path.parent for entry in passed_over if entry.reason == "result")
+    for folder, count in results.items():
+        yield f"{folder}: passed over {count} already denoised by an earlier run"
+
+
+def _counted_results(results: list["Result"], seconds: float) -> Iterator[str]:
+    counts = Counter(result.status for result in results)
+    yield f"{counts['written']} denoised in {seconds:.1f} s"
+    skipped = Counter(result.notes for result in results if result.status == "skipped")
+    for notes, count in skipped.items():
+        yield f"{count} skipped ({', '.join(['already there', *notes])}; --overwrite replaces them)"
+    if counts["failed"]:
+        yield f"{counts['failed']} failed"
+
+
+def _counted_others(passed_over: list["PassedOver"]) -> Iterator[str]:
+    from tmbsn.images.find import count_by_extension
+
+    counts = Counter(entry.reason for entry in passed_over)
+    if counts["format"]:
+        yield f"{counts['format']} passed over (not in a format that is read: {count_by_extension(passed_over)})"
+    if counts["result"]:
+        yield f"{counts['result']} passed over (earlier results)"

@@ -1,21 +1,24 @@
 """Run jobs, reading the next file and writing the last while the network works on this one."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from tmbsn.atomic import atomic_write
+from tmbsn.atomic import atomic_write, remove_abandoned
 from tmbsn.errors import TmbsnError
 from tmbsn.images import ImageFile, read_image, write_image
-from tmbsn.images.files import naming
-from tmbsn.images.find import StrPath
+from tmbsn.images.files import UnfaithfulResult, naming
+from tmbsn.images.find import PassedOver, StrPath
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
-from tmbsn.inference.plan import Job, plan_jobs
-from tmbsn.models import ModelSource
+from tmbsn.inference.plan import FALLBACK, Job, plan_jobs
+from tmbsn.inference.settings import Settings
+from tmbsn.models import ModelSource, load_model
+from tmbsn.record import Records, fingerprint, record_result
 from tmbsn.resources import worker
 
 OVERLAP_BYTES = 200 << 20  # a decoded image larger than this does not share memory with the next
@@ -23,7 +26,11 @@ OVERLAP_BYTES = 200 << 20  # a decoded image larger than this does not share mem
 
 @dataclass(frozen=True)
 class Result:
-    """What became of one input. `notes` tell of a change of format, and `error` is one line that names the file."""
+    """What became of one input.
+
+    `notes` tell of a change of format, or that a skipped file is not what this run would have written. `error` is one
+    line that names the file.
+    """
 
     source: Path
     target: Path
@@ -46,41 +53,47 @@ def denoise_files(
     threads: int | None = None,
     on_result: Callable[[Result], None] = lambda result: None,
     on_progress: Callable[[float, int], None] = lambda done, total: None,
+    on_passed_over: Callable[[PassedOver], None] = lambda entry: None,
 ) -> list[Result]:
     """Denoise files and folders into the folder `output`, or one file into the file `output`, as `tmbsn denoise` does.
 
     A file that fails does not stop the rest: look at each result's `status`. `format` is an extension such as "tif".
     `on_result` hears of each file as it ends, and `on_progress` of how many are done, in fractions of a file.
-    Under `torchrun`, each worker takes its share of the files.
+    `on_passed_over` hears of whatever else the folders hold. Under `torchrun`, each worker takes a share of the files.
     """
-    jobs = plan_jobs(inputs, Path(output), format)[worker().rank :: worker().total]
-    denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
-    return run_jobs(jobs, denoiser, overwrite, on_result, on_progress)
+    jobs = plan_jobs(inputs, Path(output), format, on_passed_over)[worker().rank :: worker().total]
+    amounts = Strength.of(strength, luma, chroma)
+    loaded = load_model(model)
+    denoiser = Denoiser.open(loaded, amounts, device, threads)
+    return run_jobs(jobs, denoiser, Settings.of(loaded, amounts), overwrite, on_result, on_progress)
 
 
 def run_jobs(
     jobs: list[Job],
     denoiser: Denoiser,
+    settings: Settings = Settings(),  # noqa: B008 (it is frozen)
     overwrite: bool = False,
     on_result: Callable[[Result], None] = lambda result: None,
     on_progress: Callable[[float, int], None] = lambda done, total: None,
 ) -> list[Result]:
-    """A result for each job, in their order. The callbacks run on the calling thread."""
+    """A result for each job, in their order. `settings` describe `denoiser`. Callbacks run on the calling thread."""
     results: dict[Path, Result] = {}
     writing: list[Future[Result]] = []
 
     def report(result: Result) -> None:
-        results[result.target] = result
+        results[result.source] = result
         on_result(result)
 
     def finish_writing() -> None:
         while writing:
             report(writing.pop().result())
 
-    for job in jobs:
-        if job.target.is_file() and not overwrite:
-            report(Result(job.source, job.target, "skipped"))
-    todo = [job for job in jobs if job.target not in results]
+    for folder in {job.target.parent for job in jobs}:
+        remove_abandoned(folder)
+    if not overwrite:
+        for result in _already_there(jobs, settings):
+            report(result)
+    todo = [job for job in jobs if job.source not in results]
 
     # Leaving this block waits for the write in progress, so Ctrl-C too leaves whole files only.
     with ThreadPoolExecutor(2, "tmbsn-files") as pool:
@@ -91,7 +104,8 @@ def run_jobs(
             is_small = sum(page.pixels.nbytes for page in image.pages) <= OVERLAP_BYTES
             if is_small and index + 1 < len(todo):
                 reading.append(pool.submit(read_image, todo[index + 1].source))
-            done, total = 0, sum(page.pixels.size for page in image.pages)
+            total = sum(page.pixels.size for page in image.pages)
+            done = 0
 
             def advance(samples: int) -> None:
                 nonlocal done
@@ -101,7 +115,7 @@ def run_jobs(
             with naming(job.source, "denoise"):
                 denoiser.clean(image.pages, advance)
             finish_writing()
-            writing.append(pool.submit(_write, job, image, bool(denoiser.strength)))
+            writing.append(pool.submit(_write, job, image, settings, bool(denoiser.strength)))
             if not is_small:
                 finish_writing()
 
@@ -113,17 +127,60 @@ def run_jobs(
                 report(Result(job.source, job.target, "failed", error=str(error)))
         finish_writing()
     on_progress(len(todo), len(todo))
-    return [results[job.target] for job in jobs]
+    return [results[job.source] for job in jobs]
 
 
-def _write(job: Job, image: ImageFile, is_changed: bool) -> Result:
-    notes = []
+def _already_there(jobs: list[Job], settings: Settings) -> Iterator[Result]:
+    records = Records()
+    for job in jobs:
+        for path in filter(None, (job.target, job.fallback)):
+            if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises in a folder that may not be entered)
+                yield Result(job.source, path, "skipped", _doubts(path, job.source, settings, records))
+                break
+
+
+def _doubts(existing: Path, source: Path, settings: Settings, records: Records) -> tuple[str, ...]:
+    """Why an existing file may not be what these settings make of `source`."""
+    entry = records.entry(existing)
+    if entry is None:
+        return ("made with unknown settings",)
+    if not records.is_result(existing):
+        return ("changed since being written",)
+    if entry.source != fingerprint(source):
+        return ("made from another input, or from one that has changed",)
+    differences = settings.differences(entry.settings)
+    return (f"made with other settings: {', '.join(differences)}",) if differences else ()
+
+
+def _write(job: Job, image: ImageFile, settings: Settings, is_changed: bool) -> Result:
     try:
-        if is_changed or job.format:
-            notes = write_image(image, job.target, job.format)
-        else:  # only a copy has a lossy file's pixels exactly
-            with naming(job.target, "write"), job.source.open("rb") as source, atomic_write(job.target) as file:
-                shutil.copyfileobj(source, file)
+        target, notes = _write_pixels(job, image) if is_changed or job.format else _copy(job)
     except TmbsnError as error:
         return Result(job.source, job.target, "failed", error=str(error))
-    return Result(job.source, job.target, "written", (*job.notes, *notes))
+    try:
+        record_result(target, job.source, asdict(settings), None if target == job.target else job.target.name)
+    except OSError as error:
+        notes.append(f"its settings could not be recorded: {error.strerror}")
+    return Result(job.source, target, "written", (*job.notes, *notes))
+
+
+def _write_pixels(job: Job, image: ImageFile) -> tuple[Path, list[str]]:
+    """Where the result went, and notes on it."""
+    try:
+        return job.target, write_image(image, job.target, job.format)
+    except UnfaithfulResult:
+        if job.fallback is None:
+            raise
+    notes = write_image(image, job.fallback, FALLBACK)
+    return job.fallback, ["written as TIFF, since its own format did not hold the picture", *notes]
+
+
+def _copy(job: Job) -> tuple[Path, list[str]]:
+    """Only a copy has a lossy file's pixels exactly."""
+    with (
+        naming(job.target, "write"),
+        job.source.open("rb") as source,
+        atomic_write(job.target, like=job.source) as file,
+    ):
+        shutil.copyfileobj(source, file)
+    return job.target, []

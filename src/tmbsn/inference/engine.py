@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tmbsn.errors import TmbsnError
 from tmbsn.models import Model
 from tmbsn.resources import usable_cpus
 
@@ -42,6 +43,8 @@ def _has_cuda() -> bool:
     """Importing PyTorch takes longer than a small job, so it is asked only where NVIDIA's driver is installed."""
     if not (shutil.which("nvidia-smi") and find_spec("torch")):
         return False
-    import torch
-
-    return torch.cuda.is_available()
+    try:
+        from tmbsn.inference.torch_engine import pick_device
+    except (TmbsnError, ImportError, OSError):  # a PyTorch that is broken, or there without the `train` extra
+        return False
+    return pick_device("auto").type == "cuda"

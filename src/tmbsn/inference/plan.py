@@ -3,43 +3,57 @@
 import os
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.files import can_save, identify, naming
-from tmbsn.images.find import StrPath, existing_paths, images_in
+from tmbsn.images.find import PassedOver, StrPath, earlier_results, existing_paths, images_in
 from tmbsn.images.signatures import SUFFIXES, format_of_suffix
-from tmbsn.outputs import refuse_inputs
+from tmbsn.outputs import among_inputs, refuse_inputs, refuse_unreachable
+from tmbsn.record import Records
 
 FALLBACK = "tiff"  # lossless, and holds whatever any other format does
+_FALLBACK_SUFFIX = SUFFIXES[FALLBACK][0]
 
 
 @dataclass(frozen=True)
 class Job:
-    """`format` is None where the result is in the input's own."""
+    """`format` is None where the result is in the input's own.
+
+    `fallback` is where a TIFF goes if that format turns out not to hold the picture, unless the user chose the format.
+    """
 
     source: Path
     target: Path
     format: str | None = None
     notes: tuple[str, ...] = ()
+    fallback: Path | None = None
 
 
-def plan_jobs(inputs: StrPath | Iterable[StrPath], output: Path, suffix: str | None = None) -> list[Job]:
+def plan_jobs(
+    inputs: StrPath | Iterable[StrPath],
+    output: Path,
+    suffix: str | None = None,
+    on_passed_over: Callable[[PassedOver], None] = lambda entry: None,
+) -> list[Job]:
     """One job for each image, no two with one target and none with an input as its target.
 
     `output` is a folder, or a file if it has an extension and the input is one file. `suffix` asks for a format.
     """
     paths = existing_paths(inputs)
+    refuse_unreachable(output)
     if suffix is not None:
         _writable_format(suffix)
+    records = Records()
     is_one_file = len(paths) == 1 and not paths[0].is_dir()
     looks_like_file = format_of_suffix(output.suffix) or (is_one_file and re.fullmatch(r"\.[A-Za-z]{3}", output.suffix))
     if output.is_dir() or not (output.exists() or looks_like_file):
-        jobs = _apart([_job(source, output / name, suffix) for source, name in _mirrored(paths, output)])
+        jobs = _jobs_into_folder(paths, output, suffix, records, on_passed_over)
     elif not is_one_file:
         raise TmbsnError(f"{output}: the output for a folder or for several files must be a folder")
     elif suffix is not None and _writable_format(suffix) != _writable_format(output.suffix):
@@ -48,7 +62,19 @@ def plan_jobs(inputs: StrPath | Iterable[StrPath], output: Path, suffix: str | N
         jobs = [replace(_job(paths[0], output, output.suffix), target=output)]
 
     refuse_inputs((job.target for job in jobs), (job.source for job in jobs))
-    return jobs
+    twice = "its input was itself a result, so it is denoised twice"
+    return [replace(job, notes=(*job.notes, twice)) if records.is_result(job.source) else job for job in jobs]
+
+
+def _jobs_into_folder(
+    paths: list[Path], output: Path, suffix: str | None, records: Records, on_passed_over: Callable[[PassedOver], None]
+) -> list[Job]:
+    names = _mirrored(paths, output, on_passed_over)
+    results = earlier_results(list(names), paths, records)
+    for result in sorted(results):
+        on_passed_over(PassedOver(result, "result"))
+    jobs = _apart([_job(source, output / name, suffix) for source, name in names.items() if source not in results])
+    return jobs if suffix else _with_fallbacks(jobs, records)
 
 
 def _writable_format(suffix: str) -> str:
@@ -59,24 +85,33 @@ def _writable_format(suffix: str) -> str:
     return name
 
 
-def _mirrored(paths: list[Path], output: Path) -> list[tuple[Path, Path]]:
-    """Each image with its name under the output folder."""
+def _mirrored(paths: list[Path], output: Path, on_passed_over: Callable[[PassedOver], None]) -> dict[Path, Path]:
+    """Each image, with its name under the output folder."""
     # A repeated `tmbsn denoise * -o out` names its own results as an input.
-    roots = {_absolute(path): path for path in paths if path.resolve() != output.resolve()}
+    real_output = os.path.realpath(output)
+    roots = {_absolute(path): path for path in paths if os.path.realpath(path) != real_output}
     if not roots:
         raise TmbsnError(f"{output}: the output folder is the input folder; choose another")
-    uses = Counter(_key(Path(root.name)) for root in roots)
-    found: dict[Path, tuple[Path, Path]] = {}
-    for root, path in roots.items():
-        name = Path(root.name)
-        if uses[_key(name)] > 1:  # keep as much of the path as tells these inputs apart
-            namesakes = [other.parent for other in roots if other.name == root.name and other.anchor == root.anchor]
-            name = root.relative_to(os.path.commonpath(namesakes))
-        elif len(roots) == 1 and path.is_dir():
+    seen: set[Path] = set()
+    names = {}
+    for root, name in _root_names(roots).items():
+        path = roots[root]
+        if len(roots) == 1 and path.is_dir():
             name = Path()
-        for source in images_in(path, skip=[output]):
-            found.setdefault(_absolute(source), (source, name / source.relative_to(path)))
-    return list(found.values())
+        for source in images_in(path, [output], on_passed_over):
+            if _absolute(source) not in seen:
+                seen.add(_absolute(source))
+                names[source] = name / source.relative_to(path)
+    return names
+
+
+def _root_names(roots: Collection[Path]) -> dict[Path, Path]:
+    """Each input's name, with as much of its path as tells it from others of that name."""
+    parents = defaultdict(list)
+    for root in roots:
+        parents[root.anchor, root.name].append(root.parent)
+    common = {namesakes: os.path.commonpath(folders) for namesakes, folders in parents.items()}
+    return {root: root.relative_to(common[root.anchor, root.name]) for root in roots}
 
 
 def _job(source: Path, target: Path, suffix: str | None) -> Job:
@@ -89,7 +124,7 @@ def _job(source: Path, target: Path, suffix: str | None) -> Job:
             if wanted:
                 return Job(source, target, wanted)
             note = f"written as TIFF, since this {own} file cannot be written back without loss"
-            return Job(source, target.with_suffix(SUFFIXES[FALLBACK][0]), FALLBACK, (note,))
+            return Job(source, target.with_suffix(_FALLBACK_SUFFIX), FALLBACK, (note,))
         wanted = None if wanted == own else wanted
     return Job(source, target, wanted)
 
@@ -97,18 +132,48 @@ def _job(source: Path, target: Path, suffix: str | None) -> Job:
 def _apart(jobs: list[Job]) -> list[Job]:
     """Rename targets that would collide: a.jpg and a.png become a.jpg.tif and a.png.tif, and then a number is added."""
     uses = Counter(_key(job.target) for job in jobs)
-    taken, renamed = {_key(job.target) for job in jobs if uses[_key(job.target)] == 1}, []
+    taken = {key for key in uses if uses[key] == 1}
+    numbers: Counter[str] = Counter()  # the last that each name was given, so that no search starts over
+    renamed = []
     for job in jobs:
-        target, number = job.target, 1
+        target = job.target
         if uses[_key(target)] > 1:
             stem = target.stem if job.source.name == target.name else job.source.name
-            target = target.with_name(stem + job.target.suffix)
+            target = target.with_name(stem + target.suffix)
+            plain = _key(target)
             while _key(target) in taken:
-                number += 1
-                target = target.with_name(f"{stem}-{number}{job.target.suffix}")
+                numbers[plain] += 1
+                target = target.with_name(f"{stem}-{numbers[plain] + 1}{job.target.suffix}")
             taken.add(_key(target))
         renamed.append(replace(job, target=target))
     return renamed
+
+
+def _with_fallbacks(jobs: list[Job], records: Records) -> list[Job]:
+    """Reserve a TIFF's name for each job. No file has it yet, unless an earlier run fell back to it for this job."""
+    taken = {_key(job.target) for job in jobs}
+    stem_uses = Counter(_key(job.target.with_suffix("")) for job in jobs)
+
+    def is_free(path: Path, job: Job) -> bool:
+        if _key(path) in taken:
+            return False
+        entry = records.entry(path)
+        return not os.path.lexists(path) or (entry is not None and entry.instead_of == job.target.name)
+
+    def reserve(job: Job) -> Path | None:
+        if format_of_suffix(job.target.suffix) == FALLBACK:
+            return None
+        stems = chain([job.target.name], (f"{job.target.name}-{number}" for number in count(2)))
+        if stem_uses[_key(job.target.with_suffix(""))] == 1:
+            stems = chain([job.target.stem], stems)
+        candidates = (job.target.with_name(stem + _FALLBACK_SUFFIX) for stem in stems)
+        fallback = next(path for path in candidates if is_free(path, job))
+        taken.add(_key(fallback))
+        return fallback
+
+    fallbacks = [reserve(job) for job in jobs]
+    inputs = set(among_inputs(filter(None, fallbacks), (job.source for job in jobs)))
+    return [job if path in inputs else replace(job, fallback=path) for job, path in zip(jobs, fallbacks, strict=True)]
 
 
 def _absolute(path: Path) -> Path:

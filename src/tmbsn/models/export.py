@@ -53,13 +53,16 @@ def _highest_near(x: Tensor) -> Tensor:
 
 def export(output: str | PathLike[str], model: ModelSource = "default", overwrite: bool = False) -> None:
     """Write a student as `.onnx` or `.dtmodel`. Either takes one float32 NCHW image in 0..1."""
-    path, loaded = Path(output), load_model(model)
+    path = Path(output)
+    loaded = load_model(model)
     if path.suffix.lower() not in (".onnx", ".dtmodel"):
         raise TmbsnError(f"{path}: an export's name must end in .onnx or .dtmodel")
     refuse_existing(path, overwrite)
-    if not isinstance(student := to_network(loaded), Student):
+    student = to_network(loaded)
+    if not isinstance(student, Student):
         raise TmbsnError("only a student can be exported; distil this teacher with `tmbsn train student`")
-    network, channels = _AnySize(student), loaded.card.channels
+    network = _AnySize(student)
+    channels = loaded.card.channels
     if path.suffix.lower() == ".onnx":
         sizes = {2: torch.export.Dim("height"), 3: torch.export.Dim("width")}
         graph = trace(network, torch.zeros(1, channels, 99, 77), sizes).SerializeToString()

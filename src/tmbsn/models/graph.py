@@ -13,6 +13,9 @@ from tmbsn.nn import Student, Teacher
 with needs_extra("train", "Converting a network to ONNX"):
     import onnx
 
+OPSET = 20
+IR_VERSION = 9  # the newest that ONNX Runtime 1.17, and so chaiNNer, loads; it has all that opset 20 needs
+
 
 def export_graph(network: Student | Teacher, channels: int) -> bytes:
     """A graph for any batch of any aligned size, with the weights left out and referred to by name."""
@@ -40,12 +43,13 @@ def trace(
             input_names=["input"],
             output_names=["output"],
             dynamic_shapes=(sizes,) if sizes else None,
-            opset_version=20,
+            opset_version=OPSET,
             optimize=optimise,
             verbose=False,
         )
     assert program is not None
     proto = program.model_proto
+    proto.ir_version = IR_VERSION
     # The exporter records stack traces, which name folders on the user's machine.
     graph = proto.graph
     parts: list[Any] = [proto, graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer]

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,17 +11,43 @@ import torch
 from tmbsn.errors import TmbsnError
 from tmbsn.resources import usable_cpus, worker
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+# The numbers of glibc's `mallopt` parameters.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 def pick_device(name: str) -> torch.device:
-    """The device called `cpu`, `cuda` or `mps`; for `auto`, the fastest of them that is here."""
+    """The device called `cpu`, `cuda` or `mps`; for `auto`, the fastest of them that is here and works."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     present = [kind for kind, is_here in available.items() if is_here]
-    if name != "auto" and name not in present:
+    if name == "auto":
+        return next(device for device in map(_device, present) if _fault(device) is None)
+    if name not in present:
         raise TmbsnError(f"device {name!r} is not available here: choose from auto, {', '.join(present)}")
-    kind = present[0] if name == "auto" else name
-    return torch.device(kind, worker().local_rank % torch.cuda.device_count()) if kind == "cuda" else torch.device(kind)
+    device = _device(name)
+    fault = _fault(device)
+    if fault is not None:
+        raise TmbsnError(f"this PyTorch cannot run on device {name!r} ({fault}): install one that can, or choose cpu")
+    return device
+
+
+def _device(kind: str) -> torch.device:
+    if kind == "cuda":
+        return torch.device(kind, worker().local_rank % torch.cuda.device_count())
+    return torch.device(kind)
+
+
+def _fault(device: torch.device) -> str | None:
+    """Why a device cannot run a network. A card counts as available even if PyTorch has no kernels for it."""
+    if device.type == "cpu":
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # many lines about the same thing
+            pixel = torch.ones(1, 1, 1, 1, device=device)
+            torch.nn.functional.conv2d(pixel, pixel).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None
 
 
 def use_threads(threads: int | None) -> None:

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
 from tmbsn.atomic import atomic_write
-from tmbsn.errors import TmbsnError
+from tmbsn.errors import TmbsnError, needs_extra
 from tmbsn.noise.analysis import Analysis
 from tmbsn.noise.correlation import RADIUS
+
+with needs_extra("analysis", "Drawing a plot"):
+    from matplotlib.figure import Figure
 
 _FORMATS = ("png", "svg", "pdf", "jpg")
 
@@ -22,7 +23,8 @@ def noise_figure(analysis: Analysis) -> Figure:
     level.set(title="Noise level", xlabel="brightness", ylabel="standard deviation", ylim=(0, None))
     level.legend()
 
-    edge, tip = RADIUS + 0.5, analysis.shift - 0.5
+    edge = RADIUS + 0.5
+    tip = analysis.shift - 0.5
     shown = correlation.imshow(analysis.correlation, "RdBu_r", vmin=-1, vmax=1, extent=(-edge, edge, edge, -edge))
     correlation.plot([0, tip, 0, -tip, 0], [tip, 0, -tip, 0, tip], "k--", label=f"blind spot at shift {analysis.shift}")
     correlation.set(title="Correlation", xlabel="pixels across", ylabel="pixels down")
@@ -33,7 +35,8 @@ def noise_figure(analysis: Analysis) -> Figure:
 
 def save_plot(analysis: Analysis, path: Path) -> None:
     """Write the figure in the format of the file's extension."""
-    if (kind := path.suffix.lower()[1:]) not in _FORMATS:
+    kind = path.suffix.lower()[1:]
+    if kind not in _FORMATS:
         raise TmbsnError(f"{path}: a plot's name must end in one of {', '.join(_FORMATS)}")
     with atomic_write(path) as file:
         noise_figure(analysis).savefig(file, format=kind)

@@ -1,6 +1,7 @@
 """The page's HTTP interface."""
 
 import logging
+import mimetypes
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +18,8 @@ from tmbsn.ui.workspace import Workspace
 
 MAX_UPLOAD_BYTES = 32 << 30
 MAX_REGION_SIDE = 4096
+# Python would take these from the Windows registry, where other programs change them, and browsers then refuse them.
+_STATIC_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 
 
@@ -32,6 +35,8 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
 
 
 def create_app(workspace: Workspace) -> Flask:
+    for suffix, media_type in _STATIC_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = Flask(__name__)
     app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]  # a site could otherwise point its own name here
 

@@ -1,0 +1,28 @@
+"""The choices that decide a result's pixels, as they are recorded beside it."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from tmbsn.inference.correction import Strength
+from tmbsn.models import Model
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is a number, a string or None. A record from before a field was added is read as its default."""
+
+    model: str = ""  # a checksum, since a path would not tell of new weights, and would show the user's folders
+    strength: str = "1"
+
+    @classmethod
+    def of(cls, model: Model, strength: Strength) -> "Settings":
+        amount = f"{strength.luma:g}"
+        if strength.chroma != strength.luma:
+            amount += f" for luma and {strength.chroma:g} for chroma"
+        return cls(model=f"{model.checksum:08x}", strength=amount)
+
+    def differences(self, recorded: dict[str, Any]) -> list[str]:
+        """Those of the recorded settings that are not these, in words."""
+        earlier = {field.name: recorded.get(field.name, field.default) for field in fields(self)}
+        changed = [name for name, value in asdict(self).items() if earlier[name] != value]
+        return ["another model" if name == "model" else f"{name} {earlier[name]}" for name in changed]
