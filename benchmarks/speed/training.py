@@ -12,11 +12,12 @@ from benchmarks.common import header, row, seconds_of, timed
 from tmbsn.models.networks import build_network, on_device
 from tmbsn.nn import PaperTeacher, TriangularConv2d, shift
 from tmbsn.nn.devices import pick_device, recycled_memory, use_threads
-from tmbsn.training import Recipe, Status, load_recipe
-from tmbsn.training.loop import open_run, run_loop
+from tmbsn.training import Recipe, RunOptions, Status, load_recipe
+from tmbsn.training.crops import Crop
+from tmbsn.training.dataset import Dataset, TrainingImage
 from tmbsn.training.objectives import student_objective, teacher_objective
-from tmbsn.training.pictures import Picture, Pictures
-from tmbsn.training.targets import predictor
+from tmbsn.training.predictors import predictor
+from tmbsn.training.runner import Stage, StageRunner
 
 
 def plain_step_seconds(device: torch.device, steps: int) -> float:
@@ -41,16 +42,21 @@ def plain_step_seconds(device: torch.device, steps: int) -> float:
 
 def step_seconds(recipe: Recipe, device: torch.device, steps: int, compile: bool = False) -> float:
     """In the product's own loop, crops included."""
-    pictures = Pictures([Picture.of(np.random.default_rng(0).random((512, 512, 3), np.float32), device)])
-    if "Teacher" in recipe.architecture:
-        objective = teacher_objective(pictures, recipe, device)
+    runner = StageRunner(RunOptions(device=device.type, compile=compile))
+    dataset = Dataset([TrainingImage.of(np.random.default_rng(0).random((512, 512, 3), np.float32), device)])
+    recipe = recipe.updated(steps=steps, loss="linear-light" if recipe.loss == "auto" else recipe.loss)
+    trainee = runner.trainee(None, recipe, dataset.channels)
+    if trainee.role == "teacher":
+        objective = teacher_objective(dataset, recipe, device)
     else:
-        pair = pictures.square(recipe.crop, np.random.default_rng(0)).expand(2, -1, -1, -1)
-        objective = student_objective([(lambda step, rngs: [pair] * len(rngs), recipe.batch)], recipe, device)
-    network, statuses = on_device(build_network(recipe.architecture, 3, recipe.options), device), list[Status]()
+        square = dataset.square(recipe.crop, np.random.default_rng(0))
+        crop = Crop(square, square[None])
+        objective = student_objective([(lambda step, rngs: [crop] * len(rngs), recipe.batch)], recipe, device)
+    statuses: list[Status] = []
     with TemporaryDirectory() as folder, recycled_memory():
-        state = open_run(network, recipe, None, 0, Path(folder, "checkpoint"))
-        run_loop(state, objective, recipe.updated(steps=steps), statuses.append, compile)
+        runner.train(
+            Stage(trainee, objective, recipe, Path(folder, "checkpoint"), Path(folder, "log")), statuses.append
+        )
     return float(np.median(np.diff([status.seconds for status in statuses])))
 
 
@@ -59,8 +65,10 @@ def report(name: str) -> None:
     use_threads(None)
     steps = 2 if device.type == "cpu" else 30
     header("step", "seconds", "times faster than plain")
-    row("paper teacher, plain", plain := plain_step_seconds(device, steps), "1.0")
-    row("paper teacher, `tmbsn train`", ours := step_seconds(paper, device, steps), f"{plain / ours:.1f}")
+    plain = plain_step_seconds(device, steps)
+    row("paper teacher, plain", plain, "1.0")
+    ours = step_seconds(paper, device, steps)
+    row("paper teacher, `tmbsn train`", ours, f"{plain / ours:.1f}")
     if device.type != "cpu":
         fastest = step_seconds(paper.updated(precision="auto"), device, steps, compile=True)
         row("the same in mixed precision with `--compile`", f"{fastest:.4f}", f"{plain / fastest:.1f}")

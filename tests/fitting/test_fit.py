@@ -8,12 +8,13 @@ from scipy.ndimage import gaussian_filter
 from torch.nn import functional as F
 
 import tmbsn
-from tmbsn.fitting import learner, stages
-from tmbsn.fitting.material import Material
-from tmbsn.fitting.referee import Referee
-from tmbsn.fitting.verdict import best_safe_mix
-from tmbsn.training import loop
-from tmbsn.training.targets import INSIDE_BORDER
+from tmbsn.fitting import data
+from tmbsn.fitting.data import FitSample
+from tmbsn.fitting.selection import best_safe_mix
+from tmbsn.fitting.sure import SureEstimator
+from tmbsn.training import loop, runner
+from tmbsn.training.predictors import INSIDE_BORDER
+from tmbsn.training.recipe import NAMED_RECIPES
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +30,11 @@ def steps_for_minutes(monkeypatch):
     """Give each stage a number of steps, so that no result depends on this machine's speed."""
 
     def use(teacher, student):
-        def run(state, objective, recipe, report):
+        def run(state, objective, recipe, report, compile):
             steps = teacher if "Teacher" in recipe.architecture else student
             loop.run_loop(state, objective, recipe.updated(steps=steps), report)
 
-        monkeypatch.setattr(stages, "run_loop", run)
+        monkeypatch.setattr(runner, "run_loop", run)
 
     return use
 
@@ -54,54 +55,54 @@ def is_bundled(model):
     return model.checksum == tmbsn.load_model("default").checksum
 
 
-def test_the_referee_finds_the_best_mix_without_the_clean_image(noisy_scene):
+def test_sure_finds_the_best_mix_without_the_clean_image(noisy_scene):
     noisy, clean = (image.astype(np.float32) for image in noisy_scene(512, 512, sigma=0.03))
-    material = Material(noisy, 1, torch.device("cpu"), hold_out=True)
-    referee = Referee(material)
-    unchanged = referee.hear(lambda image: image[None][INSIDE_BORDER])
-    blurred = referee.hear(blur(5))
-    assert [*unchanged.copies, *blurred.copies] == pytest.approx([1, 1, 1 / 25, 1 / 25], abs=0.01)
-    assert 0.8 < referee.weights(unchanged, [blurred])[0] <= 1
-    assert referee.weights(blurred, [unchanged])[0] < 0.2
-    assert referee.gain(unchanged, blurred) == pytest.approx(1 - 1 / 25, abs=0.15)
-    assert np.std(noisy - clean) == pytest.approx(material.analysis.deviation["red"], rel=0.1)
+    sample = FitSample(noisy, 1)
+    sure = SureEstimator(sample)
+    unchanged = sure.probe(lambda image: image[None][INSIDE_BORDER])
+    blurred = sure.probe(blur(5))
+    assert [*unchanged.noise_leakage, *blurred.noise_leakage] == pytest.approx([1, 1, 1 / 25, 1 / 25], abs=0.01)
+    assert 0.8 < sure.weights(unchanged, [blurred])[0] <= 1
+    assert sure.weights(blurred, [unchanged])[0] < 0.2
+    assert sure.gain(unchanged, blurred) == pytest.approx(1 - 1 / 25, abs=0.15)
+    assert np.std(noisy - clean) == pytest.approx(sample.analysis.deviation["red"], rel=0.1)
 
 
-def test_the_referee_sees_through_a_model_that_leaves_the_coarser_noise_of_a_few_images(noisy_scene):
+def test_sure_sees_through_a_model_that_leaves_the_coarser_noise_of_a_few_images(noisy_scene):
     clean, rng = noisy_scene(272, 272)[1][..., 0], np.random.default_rng(0)
     noises = [rng.normal(0, 0.05, clean.shape) for _ in range(6)]
     noises += [3 * gaussian_filter(rng.normal(0, 0.05, clean.shape), 1) for _ in range(3)]
-    referee = Referee(Material([clean + noise for noise in noises], 1, torch.device("cpu"), hold_out=True))
+    sure = SureEstimator(FitSample([clean + noise for noise in noises], 1))
 
     def blur_only_fine_noise(image):
         is_fine = image.diff().std((1, 2, 3), keepdim=True) > 0.05
         return torch.where(is_fine, blur(7)(image), blur(3)(image))
 
-    good, poor = referee.hear(blur(7)), referee.hear(blur_only_fine_noise)
-    assert referee.gain(good, poor, worst_case=True) < 0
+    good, poor = sure.probe(blur(7)), sure.probe(blur_only_fine_noise)
+    assert sure.gain(good, poor, worst_case=True) < 0
 
 
 @pytest.mark.parametrize(("sigma", "is_trusted"), [(2.5, False), (20, True)])
 def test_smoothing_more_is_trusted_on_heavy_correlated_noise_but_not_on_faint(sigma, is_trusted):
     grain = gaussian_filter(np.random.default_rng(0).normal(size=(512, 512)), 1)
     noisy = np.rint(128 + sigma * grain / grain.std()).astype(np.uint8)
-    referee = Referee(Material(noisy, 1, torch.device("cpu"), hold_out=True))
-    base, smoother = (referee.hear(blur(side)) for side in (5, 9))
-    assert referee.gain(base, smoother) > 0
-    assert (referee.gain(base, smoother, worst_case=True) > 0) == is_trusted
+    sure = SureEstimator(FitSample(noisy, 1))
+    base, smoother = (sure.probe(blur(side)) for side in (5, 9))
+    assert sure.gain(base, smoother) > 0
+    assert (sure.gain(base, smoother, worst_case=True) > 0) == is_trusted
 
 
 @pytest.mark.parametrize(("sides", "chosen"), [((1, 3), {1}), ((3, 1), {None}), ((3, 9), {0.6, 0.8})])
-def test_the_verdict_takes_the_best_mix_that_gains_or_none(noisy_scene, sides, chosen):
-    referee = Referee(Material(noisy_scene(512, 512)[0], 1, torch.device("cpu"), hold_out=True))
+def test_the_best_mix_that_gains_is_selected_or_none(noisy_scene, sides, chosen):
+    sure = SureEstimator(FitSample(noisy_scene(512, 512)[0], 1))
     bundled, fitted = (replace(tmbsn.load_model(), weights={"share": np.array(share)}) for share in (0.0, 1.0))
 
     def run(model):
         share = float(model.weights["share"])
         return lambda image: (1 - share) * blur(sides[0])(image) + share * blur(sides[1])(image)
 
-    verdict = best_safe_mix(referee, bundled, fitted, run)
-    assert (verdict and verdict[0]) in chosen
+    mix = best_safe_mix(sure, bundled, fitted, run)
+    assert (mix and mix.fitted_share) in chosen
 
 
 def test_one_image_is_enough_to_beat_the_bundled_model_on_its_noise(streaked, steps_for_minutes, tmp_path):
@@ -112,6 +113,8 @@ def test_one_image_is_enough_to_beat_the_bundled_model_on_its_noise(streaked, st
     bundled, fitted = (np.mean((tmbsn.denoise(noisy, each) - clean) ** 2) for each in ("default", output))
     assert 10 * np.log10(bundled / fitted) > 2
     assert [stage["role"] for stage in model.card.training][-2:] == ["student", "student"]
+    parents = {parent["checksum"] for parent in tmbsn.load_model(output).card.parents}
+    assert {tmbsn.load_model(name).checksum for name in ("default", "default-teacher")} <= parents
     report = (tmp_path / "<b>mine & co.report.html").read_text()
     assert "&lt;b&gt;mine &amp; co" in report and "<b>" not in report
     assert report.count("<img") == report.count('src="data:image/png') >= 6
@@ -134,10 +137,10 @@ def test_a_teacher_that_copies_noise_is_replaced_by_one_with_a_wider_blind_spot(
     streaked, steps_for_minutes, monkeypatch, tmp_path
 ):
     steps_for_minutes(80, 1)
-    small = learner.NAMED_RECIPES["cpu"]["teacher"].updated(
+    small = NAMED_RECIPES["cpu"]["teacher"].updated(
         options={"widths": [8], "head": [32]}, crop=24, rate=0.02, warmup_steps=0
     )
-    monkeypatch.setitem(learner.NAMED_RECIPES["cpu"], "teacher", small)
+    monkeypatch.setitem(NAMED_RECIPES["cpu"], "teacher", small)
     monkeypatch.setattr("tmbsn.noise.analysis.training_shift", lambda correlation: 1)
     with pytest.raises(KeyboardInterrupt):
         stop = stop_while("training the second teacher")
@@ -156,3 +159,18 @@ def test_too_little_to_fit_on_is_refused_before_anything_is_written(noisy_scene,
     with pytest.raises(tmbsn.TmbsnError, match="too small to fit on"):
         tmbsn.fit(noisy_scene(200, 200)[0], output=tmp_path / "m")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fit_from_scratch_has_no_parents_and_probes_only_its_teacher(streaked, steps_for_minutes, monkeypatch):
+    steps_for_minutes(1, 1)
+    monkeypatch.setattr("tmbsn.models.networks.export_graph", lambda *arguments: b"")
+    probed, probe = [], SureEstimator.probe
+    monkeypatch.setattr(SureEstimator, "probe", lambda sure, predict: probed.append(predict) or probe(sure, predict))
+    card = tmbsn.fit(streaked[0], 60, from_scratch=True).card
+    assert [stage["role"] for stage in card.training] == ["teacher", "student", "student"]
+    assert not card.parents and len(probed) == 1
+
+
+def test_negligible_noise_is_not_modelled(noisy_scene, monkeypatch):
+    monkeypatch.setattr(data, "MeasuredNoise", None)
+    assert is_bundled(tmbsn.fit(noisy_scene(300, 300, 0.003)[0]))

@@ -10,8 +10,8 @@ from scipy.stats import skew
 
 import tmbsn
 from tmbsn.images.sampling import sample_blocks
-from tmbsn.noise.patches import noise_patches
-from tmbsn.synthesis.measured import NoiseImitator
+from tmbsn.noise.patches import cut_patches, noise_patches
+from tmbsn.synthesis.noise_model import NoiseModel
 
 RAMP = np.broadcast_to(np.linspace(0.2, 0.8, 512)[None, :, None], (512, 512, 3))
 
@@ -69,26 +69,26 @@ def test_unusable_images_get_a_message_with_the_cause(images, cause):
         tmbsn.analyze(images)
 
 
-def imitator_of(image):
+def noise_model_of(image):
     blocks = sample_blocks(image, 10**7, 10**9).blocks
-    return NoiseImitator(blocks, noise_patches(blocks))
+    return NoiseModel(blocks, noise_patches(cut_patches(blocks)))
 
 
-def test_imitated_noise_has_the_level_and_the_slant_of_the_real():
+def test_modelled_noise_has_the_level_and_the_slant_of_the_real():
     grain = white(0.04, (512, 512, 1))
     real = grain + np.roll(grain, (1, 1), (0, 1))
-    imitator = imitator_of(RAMP[..., :1] + real)
-    noise = imitator.noise(np.full((256, 256, 1), 0.5), imitator.gains[1], np.random.default_rng(0))
+    model = noise_model_of(RAMP[..., :1] + real)
+    noise = model.noise(np.full((256, 256, 1), 0.5), model.gains[1], np.random.default_rng(0))
     along, across = (np.mean(noise * np.roll(noise, (1, step), (0, 1))) / noise.var() for step in (1, -1))
     assert noise.std() == pytest.approx(real.std(), rel=0.1)
     assert (along, across) == pytest.approx((0.5, 0), abs=0.06)
 
 
-def test_imitated_photon_noise_is_stronger_in_the_light_and_more_skewed_in_the_dark():
+def test_modelled_photon_noise_is_stronger_in_the_light_and_more_skewed_in_the_dark():
     light, rng = (RAMP[..., :1] - 0.15) / 2, np.random.default_rng(0)
     real = rng.gamma(rng.poisson(20 * light) + 1e-9) / 20 - light
-    imitator = imitator_of(light + real)
-    noise = imitator.noise(light, imitator.gains[1], rng)
+    model = noise_model_of(light + real)
+    noise = model.noise(light, model.gains[1], rng)
     for part in (np.s_[:, :60], np.s_[:, -100:]):
         assert noise[part].std() == pytest.approx(real[part].std(), rel=0.1)
         assert skew(noise[part], None) == pytest.approx(skew(real[part], None), rel=0.2)

@@ -7,14 +7,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tmbsn
 from tmbsn.evaluation import evaluate
-from tmbsn.training import RunOptions, load_recipe, pictures, targets, train_student, train_teacher
+from tmbsn.training import RunOptions, load_recipe, predictors, reading, train_student, train_teacher
 
 TEACHER = load_recipe("cpu", "teacher").updated(options={"widths": [4], "head": [8]}, batch=2, crop=16, steps=4)
 
 
 def test_sidd_medium_trains_as_downloaded_and_the_same_from_disk_as_from_memory(sidd_medium, tmp_path, monkeypatch):
     in_memory = train_teacher(sidd_medium, tmp_path / "a", TEACHER)
-    monkeypatch.setattr(pictures, "HOST_BYTES", 0)
+    monkeypatch.setattr(reading, "HOST_BYTES", 0)
     seen = []
     options = RunOptions(report=lambda status: seen.append(len(list(tmp_path.glob("b.cache/*.npy")))))
     assert train_teacher(sidd_medium, tmp_path / "b", TEACHER, options).checksum == in_memory.checksum
@@ -40,7 +40,7 @@ def test_cached_targets_serve_a_later_run(sidd_medium, tmp_path, monkeypatch):
     recipe = load_recipe("cpu", "student").updated(batch=2, crop=32, steps=3)
     options = RunOptions(start_from="default", cache=tmp_path / "cache")
     first = train_student(sidd_medium, "default-teacher", tmp_path / "a", recipe, options)
-    monkeypatch.setattr(targets.Teacher, "at_shifts", None)
+    monkeypatch.setattr(predictors.Teacher, "at_shifts", None)
     assert train_student(sidd_medium, "default-teacher", tmp_path / "b", recipe, options).checksum == first.checksum
 
 

@@ -7,15 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tmbsn.errors import TmbsnError
-from tmbsn.fitting.learner import Learner, kept_bundled
-from tmbsn.fitting.material import Material
+from tmbsn.fitting.clock import Clock, Progress
+from tmbsn.fitting.data import FitSample
+from tmbsn.fitting.fitter import Fitter, unchanged_default
+from tmbsn.fitting.plans import SCRATCH, TUNING
 from tmbsn.fitting.report import write_report
-from tmbsn.fitting.stages import Clock, Progress, Stages
 from tmbsn.images.find import StrPath
 from tmbsn.images.sampling import Sources, list_sources
 from tmbsn.models import Model
-from tmbsn.nn.devices import pick_device, recycled_memory, use_threads
-from tmbsn.training.run import check_output, protect
+from tmbsn.nn.devices import recycled_memory
+from tmbsn.training import RunOptions
+from tmbsn.training.files import beside, check_output
+from tmbsn.training.runner import StageRunner
 
 
 def report_path(output: Path) -> Path:
@@ -41,36 +44,36 @@ def fit(
     """
     if not 0 < minutes < math.inf:
         raise TmbsnError(f"minutes must be above 0, not {minutes}")
-    clock, sources = Clock(minutes, on_progress), list_sources(inputs)
+    clock = Clock(minutes, on_progress)
+    sources = list_sources(inputs)
     with ExitStack() as stack:
         target = Path(output or Path(stack.enter_context(TemporaryDirectory()), "model"))
-        folder = target.with_name(f"{target.name}.fitting")
-        for source in sources:
-            if isinstance(source, Path):
-                protect(source, target)
-        check_output(target, overwrite or folder.is_dir())
-        use_threads(threads)
-        place = pick_device(device)
+        folder = beside(target, "fitting")
+        check_output(target, sources, may_replace=overwrite or folder.is_dir())
+        runner = StageRunner(RunOptions(device=device, threads=threads))
 
         clock.announce("measuring the noise")
-        material = Material(sources, minutes, place, hold_out=not from_scratch)
-        stages = Stages(material, clock, folder, "scratch" if from_scratch else "tuned")
-        if material.analysis.negligible:
-            model = kept_bundled("The noise in these images is negligible")
+        sample = FitSample(sources, minutes)
+        logs: dict[str, Path] = {}
+        notes: list[str] = []
+        if sample.analysis.negligible:
+            model = unchanged_default("The noise in these images is negligible")
         else:
-            learner = Learner(material, stages, clock, place, from_scratch)
+            fitter = Fitter(sample, SCRATCH if from_scratch else TUNING, runner, clock, folder)
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 with recycled_memory():
-                    learner.learn()
+                    fitter.train()
             except KeyboardInterrupt:
                 if output:
-                    learner.best().save(target)
+                    fitter.best_model().save(target)
                 raise
-            model = learner.best()
+            model = fitter.best_model()
+            logs = fitter.logs
+            notes = fitter.notes
 
         if output:
             model.save(target)
-            write_report(report_path(target), target.name, model, material, stages.logs, stages.notes)
+            write_report(report_path(target), target.name, model, sample, logs, notes)
         shutil.rmtree(folder, ignore_errors=True)
     return model

@@ -12,20 +12,21 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from tmbsn.atomic import atomic_write
-from tmbsn.fitting.material import Material
+from tmbsn.fitting.data import FitSample
 from tmbsn.images.transform import IDENTITY
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.engine import open_engine
 from tmbsn.models import Model, load_model
 from tmbsn.noise.plot import noise_figure
 
-_CROPS, _RESIDUAL_GAIN = 3, 4
+_CROPS = 3
+_RESIDUAL_GAIN = 4
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>{name}</title>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>body {{ font: 16px/1.5 sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }}
 img {{ max-width: 100% }} td img {{ image-rendering: pixelated }}</style>
-<h1>{name}</h1><p><strong>{verdict}</strong></p><ul>{notes}</ul>
+<h1>{name}</h1><p><strong>{outcome}</strong></p><ul>{notes}</ul>
 <h2>Noise</h2><p>Measured in {read} of {found} images. Recommended shift: {shift}. Loss: {loss}.</p>{noise}
 <h2>Training</h2>{curves}
 <h2>Crops</h2><p>What was removed is shown {gain} times stronger. It should look like noise, not like the picture.</p>
@@ -34,12 +35,12 @@ img {{ max-width: 100% }} td img {{ image-rendering: pixelated }}</style>
 
 
 def write_report(
-    path: Path, name: str, model: Model, material: Material, logs: dict[str, Path], notes: Sequence[str]
+    path: Path, name: str, model: Model, sample: FitSample, logs: dict[str, Path], notes: Sequence[str]
 ) -> None:
-    analysis = material.analysis
+    analysis = sample.analysis
     page = _PAGE.format(
         name=escape(name),
-        verdict=escape(model.card.description),
+        outcome=escape(model.card.description),
         notes="".join(f"<li>{escape(note)}</li>" for note in [*analysis.notes, *notes]),
         read=analysis.images_read,
         found=analysis.images_found,
@@ -48,7 +49,7 @@ def write_report(
         noise=_image(noise_figure(analysis), "noise level and correlation"),
         curves=_image(_curves(logs), "the loss of each stage") if logs else "<p>Nothing was trained.</p>",
         gain=_RESIDUAL_GAIN,
-        crops="".join(_crop_rows(model, material)),
+        crops="".join(_crop_rows(model, sample)),
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))
@@ -63,9 +64,9 @@ def _curves(logs: dict[str, Path]) -> Figure:
     return figure
 
 
-def _crop_rows(model: Model, material: Material) -> Iterator[str]:
+def _crop_rows(model: Model, sample: FitSample) -> Iterator[str]:
     engines = [open_engine(each, "cpu") for each in (load_model("default"), model)]
-    for block in sorted(material.held_out, key=lambda block: -block.pixels[::8, ::8].std())[:_CROPS]:
+    for block in sorted(sample.validation, key=lambda block: -block.pixels[::8, ::8].std())[:_CROPS]:
         bundled, fitted = (denoise_array(block.pixels, each, transform=IDENTITY) for each in engines)
         removed = 0.5 + _RESIDUAL_GAIN * (block.pixels - fitted)
         views = {"noisy": block.pixels, "bundled": bundled, "fitted": fitted, "removed": removed}

@@ -7,11 +7,13 @@ import numpy as np
 from tmbsn.errors import TmbsnError
 from tmbsn.images.sampling import Block, Sample, Sources, sample_blocks
 from tmbsn.noise.correlation import correlation_map, target_shifts, training_shift, uncovered_shape
-from tmbsn.noise.patches import Patches, noise_patches
+from tmbsn.noise.patches import Patches, cut_patches, noise_patches
 
-MAX_SAMPLES, MAX_BYTES = 40_000_000, 500_000_000
+MAX_SAMPLES = 40_000_000  # in the blocks that are kept
+MAX_BYTES = 500_000_000  # that are decoded
 NEGLIGIBLE = 1.8 / 255
-_BINS, _FEWEST_IN_BIN = 8, 3
+_BINS = 8
+_FEWEST_IN_BIN = 3
 # A tone curve stretches the dark side of photon noise. Noise that was added after it, or without one, has no such skew.
 _TONE_CURVE_SKEW = -0.04
 
@@ -48,16 +50,17 @@ class Analysis:
 
 def analyze(inputs: Sources) -> Analysis:
     """Measure the noise of files, folders or arrays from a sample of their flat parts. No clean image is needed."""
-    return describe(sample_blocks(inputs, MAX_SAMPLES, MAX_BYTES))
+    sample = sample_blocks(inputs, MAX_SAMPLES, MAX_BYTES)
+    return describe(sample, noise_patches(cut_patches(sample.blocks)))
 
 
-def describe(sample: Sample) -> Analysis:
-    """The analysis of blocks that have already been sampled."""
-    patches = noise_patches(sample.blocks)
+def describe(sample: Sample, patches: Patches) -> Analysis:
+    """The analysis of a sample, from the `noise_patches` of its blocks."""
     if not len(patches):
         raise TmbsnError("the images have no noise to measure: every part of them has perfectly flat areas")
     correlation = correlation_map(patches)
-    shift, negligible = training_shift(correlation), bool(np.median(patches.spread) < NEGLIGIBLE)
+    shift = training_shift(correlation)
+    negligible = bool(np.median(patches.spread) < NEGLIGIBLE)
     uncovered = None if negligible else uncovered_shape(correlation)
     notes = [f"skipped {line}" for line in sample.skipped]
     if negligible:

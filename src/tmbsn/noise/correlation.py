@@ -12,6 +12,8 @@ DISTANCE = _OFFSETS[:, None] + _OFFSETS
 _MEASURABLE = 0.05
 _NEARLY_WHITE = 0.15
 _BANDING = 0.1
+_ENOUGH_PATCHES = 1500  # more would only take longer
+_FAR = 10  # from this distance on, what is left is shading and not noise
 
 
 def correlation_map(patches: Patches) -> np.ndarray:
@@ -22,11 +24,11 @@ def correlation_map(patches: Patches) -> np.ndarray:
         power = np.mean(np.abs(np.fft.rfft2(planes, padded)) ** 2, (0, 1))
         return np.roll(np.fft.irfft2(power), (RADIUS, RADIUS), (0, 1))[: 2 * RADIUS + 1, : 2 * RADIUS + 1]
 
-    some = patches.at_most(1500)
+    some = patches.at_most(_ENOUGH_PATCHES)
     covariance = lagged_sums(some.residuals / some.spread[:, None, None, None])
     covariance /= lagged_sums(np.ones((1, 1, SIDE, SIDE)))
     # Removing a smooth surface lowers every lag a little, and faint shading raises it.
-    covariance -= np.median(covariance[(DISTANCE >= 10) & (DISTANCE <= RADIUS)])
+    covariance -= np.median(covariance[(DISTANCE >= _FAR) & (DISTANCE <= RADIUS)])
     return covariance / covariance[RADIUS, RADIUS]
 
 
@@ -47,7 +49,8 @@ def target_shifts(shift: int) -> list[int]:
 def uncovered_shape(correlation: np.ndarray) -> str | None:
     """What the noise looks like, if no diamond covers it."""
     far = slice(RADIUS + MAX_SHIFT - 2, None)
-    along_rows, along_columns = correlation[RADIUS, far].mean(), correlation[far, RADIUS].mean()
+    along_rows = correlation[RADIUS, far].mean()
+    along_columns = correlation[far, RADIUS].mean()
     if max(along_rows, along_columns) >= _BANDING:
         return "row banding" if along_rows > along_columns else "column banding"
     if np.abs(correlation[DISTANCE >= MAX_SHIFT]).max() >= 2 * _BANDING:

@@ -1,106 +1,78 @@
-"""Random noise like the measured: the same spectrum, skew, mix of colours and dependence on brightness."""
+"""The noise of a user's own images, over scenes made of estimates of those images."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
+import cv2
 import numpy as np
 from numpy.random import Generator
-from scipy import fft, ndimage
 
 from tmbsn.images.sampling import Block
-from tmbsn.noise.patches import SIDE, STILL, Patches
+from tmbsn.noise.patches import Patches, noise_patches
+from tmbsn.synthesis.draws import chance
+from tmbsn.synthesis.interface import Pair, Squares
+from tmbsn.synthesis.noise_model import NoiseModel
+from tmbsn.synthesis.pairs import with_sensor_noise
+from tmbsn.synthesis.scenes import sharp_scene
 
-_CELL, _BLUR = 8, 1.5
-_SKEWS = (0.2, 8)
-# Cells at this quantile of fine detail hold little but noise, if a part of the picture at their brightness is smooth.
-_QUANTILE = 0.3
-# Shares of the cells, from dark to bright. Bright ones are few, and their photon noise differs most.
-_BIN_EDGES = (0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 1)
+# A noise model knows nothing of how demosaicing follows edges, so sRGB photos also get a simulated sensor's noise.
+_SENSOR_CHANCE = 0.5
+# All pages together measure noise best, unless they differ. One page alone may take its texture for noise.
+_OWN_MODEL_CHANCE = 0.5
+_GAIN_RANGE = (0.75, 1.25)  # around a page's measured gain
+_MOST_PAGE_MODELS = 36
+_BLOCKS_OF_A_PAGE_MODEL = 12
+# The sRGB curve.
+_TONE_CURVE_TOE = 0.055
+_GAMMA = 2.4
 
 
-class NoiseImitator:
-    """Measures blocks of RGB or of one channel. Pages share the noise's shape, and each has its own gain.
+class MeasuredNoise:
+    """A `Synthesizer` of noise like that of RGB or grey `blocks`.
 
-    The shape comes from their flat `patches`. The level comes from small cells, which are found at every brightness.
+    `patches` are all that were cut from the blocks, and `flat` are their `noise_patches`. `is_srgb` says that the noise
+    has been through a tone curve. `hidden_detail` is the strength of the detail that estimates have lost to the noise.
     """
 
-    def __init__(self, blocks: Sequence[Block], patches: Patches) -> None:
-        patches = patches.at_most(1500)
-        self._kernel, self._burst = _kernel(patches), _burst(patches)
-        self._filters: dict[tuple[int, int], np.ndarray] = {}
-        cells = [_cells(block.pixels) for block in blocks]
-        means, logs = (np.concatenate(column) for column in zip(*cells, strict=True))
-        pages = np.repeat([block.page for block in blocks], [len(each) for each, _ in cells])
-        white = np.random.default_rng(0).standard_normal((256, 256, len(self._kernel)), np.float32)
-        logs -= np.quantile(_cells(self._shaped(white))[1], _QUANTILE, 0)
+    def __init__(
+        self, blocks: Sequence[Block], patches: Patches, flat: Patches, is_srgb: bool, hidden_detail: float
+    ) -> None:
+        self._channels = blocks[0].pixels.shape[2]
+        self._is_srgb = is_srgb
+        self._hidden_detail = hidden_detail
+        self._shared = NoiseModel(blocks, flat)
+        self._own: dict[int, NoiseModel] = {}
+        pages = list(dict.fromkeys(block.page for block in blocks))
+        for page in pages[:_MOST_PAGE_MODELS]:
+            members = [index for index, block in enumerate(blocks) if block.page == page][:_BLOCKS_OF_A_PAGE_MODEL]
+            own_flat = noise_patches(patches[np.isin(patches.blocks, members)])
+            if len(own_flat):
+                self._own[page] = NoiseModel([blocks[index] for index in members], own_flat)
 
-        # Split each cell's level into its page's gain and a curve over brightness, by turns.
-        page_logs = np.zeros_like(logs)
-        members = {int(page): np.flatnonzero(pages == page) for page in np.unique(pages)}
-        for _ in range(3):
-            self._curves = [_curve(*columns) for columns in zip(means.T, (logs - page_logs).T, strict=True)]
-            excess = logs - np.log(self._level(means))
-            for at in members.values():
-                page_logs[at] = np.quantile(excess[at], _QUANTILE, 0)
-        self.gains = {page: np.exp(page_logs[at[0]]) for page, at in members.items()}
+    def __call__(self, squares: Squares, size: int, rng: Generator) -> Pair:
+        scene = sharp_scene(squares, size, rng, self._hidden_detail)
+        if self._is_srgb and chance(rng, _SENSOR_CHANCE):
+            return Pair(with_sensor_noise(scene, rng), scene)
+        page = int(rng.choice(list(self._shared.gains)))
+        model = self._own.get(page, self._shared) if chance(rng, _OWN_MODEL_CHANCE) else self._shared
+        gain = model.gains[page] * rng.uniform(*_GAIN_RANGE)
+        noise = model.noise(scene[..., : self._channels], gain, rng)
+        return Pair(_add_before_tone_curve(scene, noise) if self._is_srgb else scene + noise, scene)
 
-    def noise(self, clean: np.ndarray, gain: np.ndarray, rng: Generator) -> np.ndarray:
-        """Zero-mean float32 noise for an HWC image, at one of the `gains`."""
-        level = self._level(clean) * gain
-        if self._burst:  # so many photons, each amplified at random, have the measured skew
-            photons = 4.5 / (self._burst / level).clip(*_SKEWS) ** 2
-            white = ((rng.standard_gamma(rng.poisson(photons)) - photons) / np.sqrt(2 * photons)).astype(np.float32)
-        else:
-            white = rng.standard_normal(clean.shape, np.float32)
-        return (self._shaped(white) * level).astype(np.float32)
-
-    def _shaped(self, white: np.ndarray) -> np.ndarray:
-        size = white.shape[0], white.shape[1]
-        if size not in self._filters:
-            # Centred on the origin, so that a pixel's skew stays with its brightness.
-            ramps = np.exp(1j * np.pi * SIDE * (fft.fftfreq(size[0])[:, None] + fft.rfftfreq(size[1])))
-            self._filters[size] = fft.rfft2(self._kernel, size) * ramps.astype(np.complex64)
-        spectra = fft.rfft2(np.moveaxis(white, -1, 0))
-        return np.moveaxis(fft.irfft2((self._filters[size] * spectra).sum(1), size), 0, -1)
-
-    def _level(self, brightness: np.ndarray) -> np.ndarray:
-        return np.stack([np.interp(brightness[..., index], *curve) for index, curve in enumerate(self._curves)], -1)
+    def draws_for(self, block: Block, rng: Generator) -> list[np.ndarray]:
+        """Two draws of the noise that `block` seems to have: going by all pages, and by its own."""
+        brightness = rough_brightness(block.pixels)
+        usual_gain = np.median(list(self._shared.gains.values()), 0)
+        models = [self._shared, self._own.get(block.page, self._shared)]
+        return [model.noise(brightness, model.gains.get(block.page, usual_gain), rng) for model in models]
 
 
-def _cells(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """NC means, and logs of the strength of fine detail, of the cells that are not still."""
-    rows, columns = len(pixels) // _CELL, pixels.shape[1] // _CELL
-    pixels = pixels[: rows * _CELL, : columns * _CELL]
-    detail = pixels - ndimage.gaussian_filter(pixels, _BLUR, axes=(0, 1), truncate=2.5)
-    means, energy = (
-        each.reshape(rows, _CELL, -1).mean(1).reshape(rows * columns, _CELL, -1).mean(1) for each in (pixels, detail**2)
-    )
-    varied = energy.max(1) > STILL**2
-    return means[varied], np.log(energy[varied] + STILL**2) / 2
+def rough_brightness(noisy: np.ndarray) -> np.ndarray:
+    """HWC pixels with most of their noise blurred away."""
+    return np.atleast_3d(cv2.blur(noisy, (5, 5)))
 
 
-def _curve(means: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(means)
-    bins = [order[int(low * len(order)) : int(high * len(order)) + 1] for low, high in pairwise(_BIN_EDGES)]
-    return np.array([np.median(means[at]) for at in bins]), np.exp([np.quantile(logs[at], _QUANTILE) for at in bins])
-
-
-def _burst(patches: Patches) -> float:
-    """The third moment over the variance, or 0 without a clear bright tail. Photon noise has one at any brightness."""
-    deviations = patches.deviations + 1e-6
-    skews = np.mean(patches.residuals * np.square(patches.residuals), (2, 3)) / deviations**3
-    return float(np.median(skews * deviations)) if np.median(skews) > _SKEWS[0] else 0.0
-
-
-def _kernel(patches: Patches) -> np.ndarray:
-    """The CxCxHxW filter that turns white noise into noise of unit variance with the patches' cross-spectrum."""
-    window = np.sin(np.pi * (np.arange(SIDE) + 0.5) / SIDE)
-    spectra = fft.fft2(patches.residuals / (patches.deviations + 1e-6)[..., None, None] * np.outer(window, window))
-    cross = np.einsum("naij,nbij->ijab", spectra, spectra.conj()).real
-    # The lowest frequencies went with the patches' smooth surfaces, so they take after the next ones up.
-    ring = np.maximum(*np.abs(np.meshgrid(*[fft.fftfreq(SIDE, 1 / SIDE)] * 2)))
-    cross[ring < 2] = np.maximum(cross[ring < 2], cross[ring == 2].mean(0))
-    values, vectors = np.linalg.eigh(cross)
-    root = (vectors * np.sqrt(values.clip(0))[..., None, :]) @ vectors.swapaxes(-1, -2)
-    kernel = fft.fftshift(fft.ifft2(root.transpose(2, 3, 0, 1)).real, (-2, -1))
-    return (kernel / (np.sqrt(np.sum(kernel**2, (1, 2, 3), keepdims=True)) + 1e-12)).astype(np.float32)
+def _add_before_tone_curve(scene: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """This gives the noise the skew, and the darkening, of the real thing."""
+    lifted = scene.clip(0, 1) + _TONE_CURVE_TOE
+    change_in_light = (1 + _GAMMA * noise / lifted).clip(0)
+    return (lifted * change_in_light ** (1 / _GAMMA) - _TONE_CURVE_TOE).clip(0, 1)

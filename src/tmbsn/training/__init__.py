@@ -7,7 +7,7 @@ with needs_extra("train", "Training"):
 
     from tmbsn.training.api import train_student, train_teacher
     from tmbsn.training.loop import Status
+    from tmbsn.training.options import RunOptions
     from tmbsn.training.recipe import Recipe, load_recipe
-    from tmbsn.training.run import RunOptions
 
 __all__ = ["Recipe", "RunOptions", "Status", "load_recipe", "train_student", "train_teacher"]

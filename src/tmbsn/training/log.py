@@ -22,7 +22,9 @@ class TrainingLog:
         validate: Callable[[], float] | None = None,
         validate_steps: int = 1000,
     ) -> None:
-        self._path, self._validate, self._validate_steps = path, validate, validate_steps
+        self._path = path
+        self._validate = validate
+        self._validate_steps = validate_steps
         self._losses: list[float] = []
         self._board = None
         if tensorboard:
@@ -39,10 +41,12 @@ class TrainingLog:
     def record(self, status: Status) -> None:
         self._losses.append(status.loss)
         is_last = status.progress == 1
-        psnr = self._validate() if self._validate and (is_last or status.step % self._validate_steps == 0) else None
+        is_due = is_last or status.step % self._validate_steps == 0
+        psnr = self._validate() if self._validate and is_due else None
         if psnr is None and status.step % LOG_STEPS and not is_last:
             return
-        loss, self._losses = fmean(self._losses), []
+        loss = fmean(self._losses)
+        self._losses.clear()
         with self._path.open("a") as file:
             score = "" if psnr is None else f"{psnr:.3f}"
             print(f"{status.step},{status.seconds:.1f},{status.rate:.3g},{loss:.6g},{score}", file=file)

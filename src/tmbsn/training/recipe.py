@@ -2,15 +2,16 @@
 
 import math
 import tomllib
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from tmbsn.errors import TmbsnError
 from tmbsn.models.card import Role
 
+_BUDGET = {"steps", "minutes"}
 _CHOICES = {
-    "loss": ("l1", "l2", "linear-light", "recharged", "psnr"),
+    "loss": ("auto", "l1", "l2", "linear-light", "recharged", "psnr"),
     "optimiser": ("adam", "soap"),
     "decay": ("cosine", "linear"),
     "precision": ("auto", "float32"),
@@ -19,7 +20,11 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to train one network. docs/training.md describes each setting."""
+    """How to train one network. docs/training.md describes each setting.
+
+    A run that was stopped before a setting existed goes on with that setting's default here. So give a new one the
+    default that trains as before, and turn it on in `NAMED_RECIPES`.
+    """
 
     architecture: str
     loss: str
@@ -66,10 +71,24 @@ class Recipe:
 
     def updated(self, **settings: Any) -> "Recipe":
         """A copy with other settings. A new budget, in steps or minutes or both, replaces the old one whole."""
-        if unknown := settings.keys() - {setting.name for setting in fields(self)}:
+        unknown = settings.keys() - {setting.name for setting in fields(self)}
+        if unknown:
             raise TmbsnError(f"unknown setting {min(unknown)!r}")
-        budget: dict[str, Any] = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
+        budget: dict[str, Any] = dict.fromkeys(_BUDGET) if settings.keys() & _BUDGET else {}
         return replace(self, **budget | settings)
+
+    def fixed_settings(self) -> dict[str, Any]:
+        """All but the budget: what must stay the same when a run is resumed."""
+        return {name: value for name, value in vars(self).items() if name not in _BUDGET}
+
+    def resuming(self, saved: dict[str, Any]) -> "Recipe":
+        """This recipe as it applies to a stopped run, whose `fixed_settings` were `saved`."""
+        newer = self.fixed_settings().keys() - saved.keys()
+        settings = {each.name: each.default for each in fields(self) if each.name in newer}
+        settings = {name: default for name, default in settings.items() if default is not MISSING}
+        if self.loss == "auto":
+            settings["loss"] = saved["loss"]
+        return replace(self, **settings)
 
     def progress(self, step: int, seconds: float) -> float:
         """How much of the budget is spent, from 0 to 1."""
@@ -79,7 +98,8 @@ class Recipe:
         """The learning rate: warm up, hold, then decay to `final_rate`."""
         decayed = (progress - self.hold) / (1 - self.hold) if progress > self.hold else 0
         height = (1 + math.cos(math.pi * decayed)) / 2 if self.decay == "cosine" else 1 - decayed
-        return (self.final_rate + (self.rate - self.final_rate) * height) * min(1, (step + 1) / (self.warmup_steps + 1))
+        warmed = min(1, (step + 1) / (self.warmup_steps + 1))
+        return (self.final_rate + (self.rate - self.final_rate) * height) * warmed
 
 
 def _is_whole(value: object, least: int) -> bool:
@@ -108,7 +128,7 @@ NAMED_RECIPES: dict[str, dict[Role, Recipe]] = {
         "student": Recipe("PaperStudent", "recharged", batch=8, steps=200_000, hold=0.5, **_PAPER),
     },
     "cpu": {
-        "teacher": Recipe("CompactTeacher", "linear-light", batch=6, crop=64, rate=2e-3, minutes=10),
+        "teacher": Recipe("CompactTeacher", "auto", batch=6, crop=64, rate=2e-3, minutes=10),
         "student": Recipe("CompactStudent", "psnr", batch=12, crop=96, minutes=10),
     },
 }
@@ -122,9 +142,11 @@ def load_recipe(source: str | Path, role: Role) -> Recipe:
         raise TmbsnError(f"{source}: no such recipe file; the named recipes are {', '.join(NAMED_RECIPES)}")
     try:
         tables = tomllib.loads(Path(source).read_text(encoding="utf-8-sig"))
-        if unknown := tables.keys() - {"base", "teacher", "student"}:
+        unknown = tables.keys() - {"base", "teacher", "student"}
+        if unknown:
             raise TmbsnError(f"{min(unknown)!r} is outside a [teacher] or [student] table")
-        if (base := str(tables.get("base", "cpu"))) not in NAMED_RECIPES:
+        base = str(tables.get("base", "cpu"))
+        if base not in NAMED_RECIPES:
             raise TmbsnError(f"base must be one of {', '.join(NAMED_RECIPES)}, not {base!r}")
         if not isinstance(tables.get(role), dict):
             raise TmbsnError(f"there is no [{role}] table")

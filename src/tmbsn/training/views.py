@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+VIEWS = 8
+
 
 def to_tensor(pixels: np.ndarray) -> Tensor:
     """A ...HWC array as a ...CHW tensor on the same memory."""

@@ -1,0 +1,33 @@
+"""What a student learns from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Crop:
+    """CHW `noisy` pixels and their TCHW `targets`. A batch is a `Crop` too, with one more axis in front of each."""
+
+    noisy: Tensor
+    targets: Tensor
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Crop":
+        """The same cut, turn or conversion of the pixels and of their targets."""
+        return replace(self, noisy=change(self.noisy), targets=change(self.targets))
+
+    def square(self, top: int, left: int, side: int) -> "Crop":
+        return self.map(lambda images: images[..., top : top + side, left : left + side])
+
+    @staticmethod
+    def stack(crops: Sequence["Crop"]) -> "Crop":
+        return Crop(**{name: torch.stack([getattr(crop, name) for crop in crops]) for name in vars(crops[0])})
+
+
+# For a step, one crop for each generator.
+CropSource = Callable[[int, list[Generator]], Sequence[Crop]]
+# A batch's sources, each with the number of crops that it gives.
+BatchMix = list[tuple[CropSource, int]]
