@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,8 +18,42 @@ settings.load_profile("seeded")
 
 # Each test process takes its own share of the CPUs, because threads that wait for a busy CPU slow everything down.
 if "PYTEST_XDIST_WORKER" in os.environ and hasattr(os, "sched_setaffinity"):
-    cpus, count = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    cpus = sorted(os.sched_getaffinity(0))
+    count = int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
     os.sched_setaffinity(0, cpus[int(os.environ["PYTEST_XDIST_WORKER"][2:]) :: count] or cpus)
+
+
+# What the `dev` extra has and the `test` extra has not.
+TORCH_PACKAGES = "torch|pytorch_optimizer|onnx|onnxscript|tensorboard"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-torch", action="store_true", help="Skip the tests that fail for want of PyTorch.")
+
+
+def pytest_configure(config):
+    if config.getoption("--without-torch"):
+        config.pluginmanager.register(SkipWithoutTorch())
+
+
+class SkipWithoutTorch:
+    """A test needs no mark. One that hides the error, as in a thread, calls `pytest.importorskip("torch")`."""
+
+    MISSED = re.compile(rf"^E .*(No module named '({TORCH_PACKAGES})'|\(({TORCH_PACKAGES}) is missing\))", re.MULTILINE)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self):
+        return self._excused((yield))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self):
+        return self._excused((yield))
+
+    def _excused(self, report):
+        if report.failed and self.MISSED.search(report.longreprtext):
+            report.outcome = "skipped"
+            report.longrepr = (report.fspath, 0, "needs PyTorch")
+        return report
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +70,10 @@ def run_cli():
 
     def run(*arguments, **options) -> subprocess.CompletedProcess[str]:
         command = [sys.executable, "-m", "tmbsn", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+        if "(torch is missing)" in result.stderr:
+            pytest.importorskip("torch")
+        return result
 
     return run
 

@@ -65,6 +65,7 @@ def test_upload_slide_save_and_cancel_a_fit(page, tmp_path, noisy_scene, run_cli
     run_cli("denoise", source, "-o", tmp_path / "command.jpg", "--strength", 0.8, "--luma", 0.5)
     assert download.value.path().read_bytes() == (tmp_path / "command.jpg").read_bytes()
 
+    pytest.importorskip("torch")
     page.click("#fit")
     expect(page.locator("#activity")).not_to_be_empty()
     page.click("#cancel")

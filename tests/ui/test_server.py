@@ -37,6 +37,7 @@ def test_saving_all_keeps_full_depth_and_keeps_namesakes_apart(client, photo):
 
 
 def test_a_fit_ends_with_a_model_to_use_and_a_report(client, workspace, noisy_scene):
+    pytest.importorskip("torch")
     photo = upload(client, "a.tif", noisy_scene(300, 300, 0.002)[0])
     key = client.post("/fits", data={"photo": photo}).json["fit"]
     workspace.fit(key).thread.join()
