@@ -9,9 +9,12 @@ from typing import BinaryIO, ClassVar, Literal
 import numpy as np
 
 from tmbsn.errors import TmbsnError
+from tmbsn.images.compare import identical, require, require_alike
 
 MAX_PIXELS = 2_000_000_000  # in one page
 MAX_BYTES = 32 << 30  # in all of a file's pages, decoded
+MAX_METADATA_BYTES = 64 << 20  # of a file's compressed text and profiles, unpacked
+TOO_MUCH_METADATA = f"its metadata is damaged or unpacks to more than the limit of {MAX_METADATA_BYTES >> 20} MiB"
 TRUNCATED = "the file is truncated or damaged"
 ANIMATED = "it is an animation, and only still images are denoised"
 
@@ -100,11 +103,12 @@ class ImageFile(ABC):
     depths: ClassVar[tuple[int, ...]] = (8,)
     spaces: ClassVar[tuple[Space, ...]] = ("grey", "rgb")
     holds: ClassVar[tuple[str, ...]] = ()
+    is_lossless: ClassVar[bool] = False  # in every file of the format
 
     pages: list[Page]
 
-    @abstractmethod
-    def __init__(self, path: Path) -> None: ...
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
     @property
     def full_pages(self) -> list[Page]:
@@ -122,6 +126,34 @@ class ImageFile(ABC):
     def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:
         """Write a new file from a page and metadata that the format can hold."""
 
+    def verify_saved(self, path: Path) -> None:
+        """Raise UnfaithfulResult unless the file that `save` wrote shows this image."""
+        self.verify(path, self.pages)
+
+    @classmethod
+    def verify(cls, path: Path, pages: Sequence[Page]) -> None:
+        """Raise UnfaithfulResult unless a file of this format shows these pages."""
+        found_pages = cls(path).pages
+        require(len(found_pages) == len(pages), "number of pages")
+        for meant, found in zip(pages, found_pages, strict=True):
+            pixels = meant.pixels
+            if meant.space == "grey" and found.is_rgb:  # some formats have alpha only beside colour
+                pixels = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+            require(found.pixels.shape == pixels.shape, "size and channels")
+            require(found.depth == meant.depth and found.pixels.dtype.kind == pixels.dtype.kind, "depth")
+            require(identical(_opacity(meant), _opacity(found)), "transparency")
+            if not identical(pixels, found.pixels):
+                require(not cls.is_lossless and pixels.dtype.kind == "u", "pixels")
+                require_alike(pixels, found.pixels, 2**meant.depth - 1)
+
+
+def _opacity(page: Page) -> np.ndarray:
+    """Encoders may leave out an alpha channel that is opaque throughout."""
+    if page.alpha is not None:
+        return page.alpha
+    opaque = 1 if page.pixels.dtype.kind == "f" else 2**page.depth - 1
+    return np.broadcast_to(page.pixels.dtype.type(opaque), page.pixels.shape[:2])
+
 
 def upright(samples: np.ndarray, orientation: int) -> np.ndarray:
     """A view of HxW... samples as a viewer shows them under an EXIF orientation."""
@@ -135,6 +167,10 @@ def check_size(height: int, width: int, total_bytes: int = 0) -> None:
         raise TmbsnError(f"its header gives a size of {width}x{height}")
     if height * width > MAX_PIXELS:
         raise TmbsnError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6:,} megapixels")
+    check_total(total_bytes)
+
+
+def check_total(total_bytes: int) -> None:
     if total_bytes > MAX_BYTES:
         raise TmbsnError(f"{total_bytes / 2**30:,.0f} GiB of pixels is over the limit of {MAX_BYTES >> 30} GiB")
 

@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import replace
-from typing import BinaryIO
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from tmbsn.images.formats import exif, jpeg
 from tmbsn.images.formats.tiff import Tiff
 
 
-def convert(image: ImageFile, target: type[ImageFile], file: BinaryIO) -> list[str]:
-    """Write `image` in the `target` format, and return a note for each thing that the format has no room for.
+def convert(image: ImageFile, target: type[ImageFile]) -> tuple[Page, Metadata, list[str]]:
+    """The page and metadata as the `target` format holds them, and a note for each thing that it has no room for.
 
     Pages, channels, transparency, the range of values and the colour space are never dropped: that is an error.
     """
@@ -21,11 +20,14 @@ def convert(image: ImageFile, target: type[ImageFile], file: BinaryIO) -> list[s
     pages = image.full_pages
     if len(pages) > 1:
         raise TmbsnError(f"it has {len(pages)} pages, which only its own format keeps")
-    page, metadata, notes = pages[0], image.metadata(), []
+    page = pages[0]
+    metadata = image.metadata()
+    notes = []
 
     channels = page.pixels.shape[2]
     if page.space == "grey" and channels == 1 and "grey" not in target.spaces and not metadata.icc:
-        page, channels = replace(page, pixels=page.pixels.repeat(3, axis=2), space="rgb"), 3
+        channels = 3
+        page = replace(page, pixels=page.pixels.repeat(channels, axis=2), space="rgb")
     if page.space not in target.spaces or channels != {"grey": 1, "rgb": 3, "cmyk": 4}[page.space]:
         raise TmbsnError(f"{name} cannot hold its {channels} {page.space} channel(s)")
     if page.alpha is not None and "alpha" not in target.holds:
@@ -40,17 +42,18 @@ def convert(image: ImageFile, target: type[ImageFile], file: BinaryIO) -> list[s
     if page.pixels.dtype.kind in "ub" and page.depth <= 16:
         bits = 1 if page.pixels.dtype == bool else page.depth
         depth = next((depth for depth in target.depths if depth >= bits), target.depths[-1])
-        notes += [f"reduced from {bits} to {depth} bits"] * (depth < bits)
+        if depth < bits:
+            notes.append(f"reduced from {bits} to {depth} bits")
         page = _rescaled(page, bits, depth)
     elif not (target is Tiff and page.pixels.dtype.kind == "f"):
         raise TmbsnError(f"{name} cannot hold its {page.pixels.dtype} values")
 
     if "exif" not in target.holds:  # and so no orientation
         page = _upright(page, metadata.orientation)
-    if lost := _fit_metadata(metadata, target):
+    lost = _fit_metadata(metadata, target)
+    if lost:
         notes.append(f"{name} has no room for its {', '.join(lost)}")
-    target.create(file, page, metadata)
-    return notes
+    return page, metadata, notes
 
 
 def _fit_metadata(metadata: Metadata, target: type[ImageFile]) -> list[str]:
@@ -83,7 +86,8 @@ def _straight(page: Page) -> Page:
     """Colours no longer multiplied by alpha."""
     if page.alpha is None or page.pixels.dtype.kind != "u":
         return page
-    white, pixels = 2**page.depth - 1, np.empty_like(page.pixels)
+    white = 2**page.depth - 1
+    pixels = np.empty_like(page.pixels)
     for row, (colour, alpha) in enumerate(zip(page.pixels, page.alpha, strict=True)):
         pixels[row] = np.rint(colour * (white / np.maximum(alpha, 1))[:, None]).clip(0, white)
     return replace(page, pixels=pixels, premultiplied=False)

@@ -2,15 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import ImageFile
+from tmbsn.images.compare import UnfaithfulResult
 from tmbsn.images.convert import convert
 from tmbsn.images.formats import bmp, heif, jpeg, jxl, png, raw, tiff, webp
 from tmbsn.images.signatures import format_of_signature, format_of_suffix
@@ -30,10 +33,6 @@ FORMATS: dict[str, type[ImageFile]] = {
 # These libraries remark on every oddity in a file. Programs that set up logging still hear them.
 for library in ("tifffile", "imagecodecs"):
     logging.getLogger(library).addHandler(logging.NullHandler())
-
-
-class UnfaithfulResult(TmbsnError):
-    """The written file did not show the picture that was meant, and was discarded. A TIFF may still hold it."""
 
 
 @contextmanager
@@ -66,7 +65,11 @@ def identify(path: Path) -> str:
 
 def can_save(path: Path, name: str) -> bool:
     """Whether a file of format `name` can be written in that format again, with nothing lost."""
-    return jxl.can_save(path) if name == "jxl" else name != "raw"
+    if name == "jxl":
+        return jxl.can_save(path)
+    if name == "bmp":
+        return bmp.can_save(path)
+    return name != "raw"
 
 
 def read_image(path: str | os.PathLike[str]) -> ImageFile:
@@ -85,8 +88,25 @@ def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[s
 
     Raises UnfaithfulResult, and leaves `path` as it was, if the file would not show the picture.
     """
-    with naming(path, "write"), atomic_write(path) as file:
-        if name is not None and not isinstance(image, FORMATS[name]):
-            return convert(image, FORMATS[name], file)
-        image.save(file)
-        return []
+    # A source that was moved since it was read has no mode left to follow.
+    like = image.path if image.path.exists() else None
+    with naming(path, "write"), atomic_write(path, like=like) as file:
+        if name is None or isinstance(image, FORMATS[name]):
+            image.save(file)
+            _read_back(file, image.verify_saved)
+            return []
+        target = FORMATS[name]
+        page, metadata, notes = convert(image, target)
+        target.create(file, page, metadata)
+        _read_back(file, partial(target.verify, pages=[page]))
+        return notes
+
+
+def _read_back(file: BinaryIO, verify: Callable[[Path], None]) -> None:
+    file.flush()
+    try:
+        verify(Path(file.name))
+    except (UnfaithfulResult, MemoryError):
+        raise
+    except Exception as error:
+        raise UnfaithfulResult("the new file did not open again") from error

@@ -1,10 +1,12 @@
 """The boxes of the ISO base media format, which HEIC, AVIF and JPEG XL share, and the items that HEIF keeps in them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import take
+from tmbsn.images.formats import trailers
 
 
 class Box(NamedTuple):
@@ -29,13 +31,18 @@ class Cursor:
         return int.from_bytes(self.read(size))
 
 
-def parse(data: bytes) -> list[Box]:
-    boxes, cursor = [], Cursor(data)
-    while (start := cursor.position) + 8 <= len(data):
+def located(data: bytes) -> Iterator[tuple[range, Box]]:
+    """Each box, and the offsets that it covers with its header."""
+    cursor = Cursor(data)
+    while cursor.position + 8 <= len(data):
+        start = cursor.position
         size, kind = cursor.number(4), cursor.read(4)
         size = cursor.number(8) if size == 1 else size or len(data) - start
-        boxes.append(Box(kind, cursor.read(start + size - cursor.position)))
-    return boxes
+        yield range(start, start + size), Box(kind, cursor.read(start + size - cursor.position))
+
+
+def parse(data: bytes) -> list[Box]:
+    return [box for _, box in located(data)]
 
 
 def pack(boxes: list[Box]) -> bytes:
@@ -71,7 +78,13 @@ class Items:
     """A HEIF file as items that can be edited and packed again. Boxes that are not about items are kept as they are."""
 
     def __init__(self, data: bytes) -> None:
-        self.boxes = [Box(kind, b"" if kind == b"mdat" else body) for kind, body in parse(data)]
+        self.boxes = []
+        self._others: dict[range, bytes] = {}  # whole, by the offsets that they covered
+        for span, (kind, body) in located(data):
+            self.boxes.append(Box(kind, body if kind in (b"ftyp", b"meta") else b""))
+            if span.start and kind not in (b"meta", b"mdat"):
+                self._others[span] = data[span.start : span.stop]
+        self._keep_videos(data)
         self._meta = parse(dict(self.boxes).get(b"meta", b"")[4:])
         meta = dict(self._meta)
         if not {b"pitm", b"iinf", b"iloc", b"iprp"} <= meta.keys():
@@ -101,6 +114,26 @@ class Items:
 
     def targets(self, kind: bytes, source: int) -> list[int]:
         return [target for ref in self.references if ref[:2] == (kind, source) for target in ref.targets]
+
+    def _keep_videos(self, data: bytes) -> None:
+        """A motion photo's video that lies among the items' data, which are replaced, gets a box of its own."""
+        videos = [video for box in self._others.values() for video in trailers.video_ranges(box)]
+        for offset, length in videos[:1]:
+            if offset + length <= len(data) and not any(offset in span for span in self._others):
+                box = bytes(Box(b"mpvd", data[offset : offset + length]))
+                self._others = {range(offset + length - len(box), offset + length): box} | self._others
+
+    def _pack_others(self, start: int) -> bytes:
+        """The boxes that are not about items, to follow at `start`."""
+        shifts = {}
+        for span in self._others:
+            shifts[span] = start - span.start
+            start += len(span)
+
+        def move(offset: int) -> int:
+            return offset + next((shift for span, shift in shifts.items() if offset in span), 0)
+
+        return b"".join(trailers.relocated(box, span.start, move) for span, box in self._others.items())
 
     def _read_locations(self, cursor: Cursor, data: bytes, inline_data: bytes) -> None:
         version, _ = cursor.number(1), cursor.read(3)
@@ -135,9 +168,9 @@ class Items:
         if max(self.items) > 0xFFFF:
             raise TmbsnError("it has more items than can be written")
         media = Box(b"mdat", b"".join(item.data for item in self.items.values() if not item.inline))
-        rest = [box for box in self.boxes[1:] if box.kind not in (b"meta", b"mdat")]
         start = len(pack([self.boxes[0], self._pack_meta(0)])) + 8
-        return pack([self.boxes[0], self._pack_meta(start), media, *rest])
+        items = pack([self.boxes[0], self._pack_meta(start), media])
+        return items + self._pack_others(len(items))
 
     def _pack_meta(self, media_start: int) -> Box:
         def words(*numbers: int) -> bytes:

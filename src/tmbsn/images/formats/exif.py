@@ -73,6 +73,14 @@ def link(target: Directories, children: dict[int, Directory]) -> Directory:
     return {code: target.store(LONG, [target.append(target.pack(child))]) for code, child in children.items() if child}
 
 
+def maker_note_offset(exif: bytes) -> int | None:
+    with suppress(TmbsnError, KeyError, IndexError):  # it has none, or is damaged
+        block = Directories.in_memory(exif)
+        details = block.numbers(block.read(block.first)[0][EXIF])[0]
+        return block.location(block.read(details)[0][MAKER_NOTE])
+    return None
+
+
 def orientation(exif: bytes) -> int:
     return next((value for value in _numbers(exif, ORIENTATION) if 1 <= value <= 8), 1)
 

@@ -56,6 +56,7 @@ class Heif(ImageFile):
     def encode(samples: np.ndarray, coding: Coding, quality: int) -> bytes: ...
 
     def __init__(self, path: Path) -> None:
+        super().__init__(path)
         self._items = items = Items(path.read_bytes())
         if b"moov" in dict(items.boxes):
             raise TmbsnError(ANIMATED)
@@ -197,7 +198,7 @@ class Avif(Heif):
             quality,
             speed=8,
             bitspersample=coding.bits,
-            pixelformat=coding.chroma,
+            pixelformat=imagecodecs.AVIF.PIXEL_FORMAT["YUV" + coding.chroma],
             primaries=coding.primaries,
             transfer=coding.transfer,
             matrix=0 if quality == LOSSLESS and samples.shape[2] > 2 else coding.matrix or 6,

@@ -5,7 +5,8 @@ Maker notes hold offsets that no general reader understands, so values stay wher
 
 import io
 import struct
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from typing import BinaryIO, Literal, NamedTuple
 
 from tifffile import TIFF
@@ -13,6 +14,7 @@ from tifffile import TIFF
 from tmbsn.errors import TmbsnError
 
 BYTE, SHORT, LONG, RATIONAL, UNDEFINED, LONG8 = 1, 3, 4, 5, 7, 16
+CHILD_TAGS = (330, 34665, 34853, 40965)  # SubIFDs, EXIF, GPS and interoperability
 EMPTY = b"II*\0\x08\0\0\0\0\0\0\0\0\0"
 
 
@@ -22,6 +24,11 @@ class Entry(NamedTuple):
     type: int
     length: int
     field: bytes
+
+    @property
+    def size(self) -> int:
+        """Of the value, in bytes."""
+        return self.length * struct.calcsize("<" + TIFF.DATA_FORMATS.get(self.type, "0B"))
 
 
 Directory = dict[int, Entry]
@@ -62,8 +69,29 @@ class Directories:
         entries = {code: Entry(*rest) for code, *rest in self._entry.iter_unpack(table)}
         return entries, self._offset.unpack(following)[0]
 
+    def extents(self) -> Iterator[tuple[int, int]]:
+        """The (offset, size) of the header, of every directory that can be reached, and of their values."""
+        end = self.file.seek(0, io.SEEK_END)
+        yield 0, 2 * self._offset.size
+        waiting = [self.first]
+        seen = {0}
+        while waiting:
+            offset = waiting.pop()
+            if offset in seen:
+                continue
+            seen.add(offset)
+            with suppress(TmbsnError):  # a damaged pointer leads to nothing
+                entries, following = self.read(offset)
+                waiting.append(following)
+                yield offset, self._count.size + len(entries) * self._entry.size + self._offset.size
+                for entry in entries.values():
+                    if len(entry.field) < entry.size <= end - self.location(entry):
+                        yield self.location(entry), entry.size
+                for code in CHILD_TAGS:
+                    waiting += [child for child in self.numbers(entries.get(code)) if child > 0]
+
     def value(self, entry: Entry) -> bytes:
-        size = entry.length * struct.calcsize("<" + TIFF.DATA_FORMATS.get(entry.type, "0B"))
+        size = entry.size
         return entry.field[:size] if size <= len(entry.field) else self._read(self.location(entry), size)
 
     def location(self, entry: Entry) -> int:

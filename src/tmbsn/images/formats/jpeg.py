@@ -1,25 +1,33 @@
 """JPEG: new scans between the old file's metadata segments and whatever followed its end."""
 
+import io
 import re
 import struct
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import imagecodecs
 import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, check_length, check_size, take
-from tmbsn.images.formats import exif
+from tmbsn.images.compare import require, require_alike
+from tmbsn.images.formats import exif, trailers
 from tmbsn.images.formats.ifd import Directories
+from tmbsn.images.formats.jpeg_scans import BLOCK, Scan, check_scans
 
-APP0, APP1, APP2, APP13, APP14, COMMENT, DQT, SOS, EOI = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE, 0xDB, 0xDA, 0xD9
+APP0, APP1, APP2, APP13, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
+DQT, DRI, SOS, EOI = 0xDB, 0xDD, 0xDA, 0xD9
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 XMP, EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
 ICC, MPF, PHOTOSHOP, IPTC_RESOURCE = b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0", b"8BIM\x04\x04\0\0"
 MP_ENTRIES = 0xB002
 MAX_SEGMENT = 65533
 MIN_QUALITY = 95  # below this, a denoised sky shows blocks that its noise used to hide
+MIN_SHRUNK_SIDE = 256  # a smaller picture is as quickly read back whole
 # Any marker with a length, or the end of the image. Stuffed zeros, restarts and fill bytes do not match.
 MARKER = re.compile(rb"\xff([\xc0-\xcf\xd9-\xfe])")
 
@@ -61,6 +69,7 @@ class Jpeg(ImageFile):
     holds = ("icc", "exif", "xmp", "iptc", "dpi")
 
     def __init__(self, path: Path) -> None:
+        super().__init__(path)
         data = path.read_bytes()
         self._parsed = parse(data)
         self._segments = segments = [segment for _, segment in self._parsed]
@@ -88,6 +97,7 @@ class Jpeg(ImageFile):
 
         self._inverted = components == 4 and bool(transform)  # Adobe stores the absence of ink
         samples = np.atleast_3d(imagecodecs.jpeg8_decode(data))
+        check_scans(data, frame.marker, frame.body, _scans(self._parsed), samples)
         if self._inverted:
             np.invert(samples, out=samples)
         self.pages = [Page(samples, "cmyk") if components == 4 else Page.of(samples, bits)]
@@ -122,11 +132,44 @@ class Jpeg(ImageFile):
             if segment.marker == APP2 and segment.body.startswith(MPF):
                 moved = (end - position) - (self._end - offset)
                 segment = Segment(APP2, MPF + _updated_index(segment.body[len(MPF) :], end, moved))
+            elif segment.marker == APP1 and segment.body.startswith(exif.PREFIX):
+                header = 4 + len(exif.PREFIX)
+                block = trailers.with_moved_previews(
+                    segment.body[len(exif.PREFIX) :],
+                    self._trailer,
+                    old_block=offset + header,
+                    new_block=position + header,
+                    old_trailer=self._end,
+                    new_trailer=end,
+                )
+                segment = Segment(APP1, exif.PREFIX + block)
             elif segment.marker == APP14 and self._inverted:  # not YCCK, whose colours the encoder would subsample
                 segment = Segment(APP14, segment.body[:11] + b"\0" + segment.body[12:])
             position += file.write(bytes(segment))
         file.write(scans)
-        file.write(self._trailer)
+        file.write(trailers.relocated(self._trailer, self._end, lambda offset: offset + end - self._end))
+
+    def verify_saved(self, path: Path) -> None:
+        if "lossless" in self._options:  # which has no blocks to shrink
+            super().verify(path, self.pages)
+        else:
+            self.verify(path, self.pages)
+
+    @classmethod
+    def verify(cls, path: Path, pages: Sequence[Page]) -> None:
+        """The mean of each block is enough, and decodes in a fraction of the time and memory."""
+        (page,) = pages
+        height, width, channels = page.pixels.shape
+        if page.depth != 8 or min(height, width) < MIN_SHRUNK_SIDE:
+            super().verify(path, pages)
+            return
+        image = JpegImageFile(io.BytesIO(_without_metadata(path.read_bytes())))
+        require((image.height, image.width, image.layers) == (height, width, channels), "size and channels")
+        image.draft(None, (1, 1))
+        means = np.atleast_3d(np.asarray(image))
+        if channels == 4 and "adobe" not in image.info:  # Pillow takes all ink for inverted
+            means = ~means
+        require_alike(page.pixels, means, white=255, shrink=BLOCK)
 
     @classmethod
     def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:
@@ -148,6 +191,24 @@ class Jpeg(ImageFile):
             segments.append(Segment(APP14, b"Adobe\0\x64\0\0\0\0\0"))
         file.write(b"\xff\xd8" + b"".join(map(bytes, segments)))
         file.write(_encode(page, stored == "cmyk", level=MIN_QUALITY, outcolorspace=stored, subsampling="444"))
+
+
+def _scans(parsed: list[tuple[int, Segment]]) -> list[Scan]:
+    scans = []
+    restart_interval = 0
+    for (offset, segment), (following, _) in pairwise(parsed):
+        if segment.marker == DRI:
+            restart_interval = int.from_bytes(segment.body[:2])
+        elif segment.marker == SOS:
+            scans.append(Scan(segment.body, offset + len(bytes(segment)), following, restart_interval))
+    return scans
+
+
+def _without_metadata(data: bytes) -> bytes:
+    """Pillow parses metadata, and may warn of it or give up. Only the segments that name the colour space stay."""
+    *tables, (first_scan, _) = parse(data, SOS)
+    kept = [segment for _, segment in tables if not segment.is_metadata or segment.body.startswith((b"JFIF", b"Adobe"))]
+    return b"".join([b"\xff\xd8", *map(bytes, kept), memoryview(data)[first_scan:]])
 
 
 def _encode(page: Page, inverted: bool, **options: Any) -> memoryview:

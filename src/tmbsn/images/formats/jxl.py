@@ -7,10 +7,19 @@ import imagecodecs
 import numpy as np
 
 from tmbsn.errors import TmbsnError, needs_extra
-from tmbsn.images.base import ImageFile, Metadata, Page, check_size, cicp_unless_srgb, no_coarser
+from tmbsn.images.base import (
+    MAX_METADATA_BYTES,
+    TOO_MUCH_METADATA,
+    ImageFile,
+    Metadata,
+    Page,
+    check_size,
+    cicp_unless_srgb,
+    no_coarser,
+)
 from tmbsn.images.formats import boxes, exif
 from tmbsn.images.formats.boxes import Box
-from tmbsn.images.formats.jxl_header import Header
+from tmbsn.images.formats.jxl_header import DEFAULT_TONE, Header
 
 START = [Box(b"JXL ", b"\r\n\x87\n"), Box(b"ftyp", b"jxl \0\0\0\0jxl ")]
 # These describe the old codestream, or the JPEG that it could be turned back into.
@@ -34,7 +43,8 @@ def split(data: bytes) -> tuple[bytes, list[Box]]:
 def can_save(path: Path) -> bool:
     """Whether the encoders can write all that a file's header describes."""
     header = Header(split(path.read_bytes())[0])
-    return not header.premultiplied and not (header.has_icc and header.depth != 8)
+    fits_profile = header.depth == 8 and not (header.is_grey and header.has_alpha)
+    return not header.premultiplied and (fits_profile or not header.has_icc)
 
 
 class Jxl(ImageFile):
@@ -42,6 +52,7 @@ class Jxl(ImageFile):
     holds = ("alpha", "icc", "exif", "xmp")
 
     def __init__(self, path: Path) -> None:
+        super().__init__(path)
         codestream, self._boxes = split(path.read_bytes())
         self._header = header = Header(codestream)
         self._size, self._icc = len(codestream), b""
@@ -57,13 +68,10 @@ class Jxl(ImageFile):
         self.pages = [Page.of(samples, None if header.is_float else header.depth, header.premultiplied)]
 
     def _decode_to_profile(self, codestream: bytes) -> np.ndarray:
-        """The decoder gives a lossy image with a profile as linear sRGB, for which 8 bits are too few."""
+        """The decoder gives a lossy image with a profile as linear sRGB. Only floats keep the colours outside that."""
         header = self._header
-        deepen = header.depth in (8, 10)
-        decoded = np.atleast_3d(
-            imagecodecs.jpegxl_decode(header.as_12_bit() if deepen else codestream, keeporientation=True)
-        )
-        samples = decoded.astype(np.float32) / (1 if header.is_float else 4095 if deepen else 2**header.depth - 1)
+        floats = codestream if header.is_float else header.as_float()
+        samples = np.atleast_3d(imagecodecs.jpegxl_decode(floats, keeporientation=True)).astype(np.float32, copy=False)
         colour = Page.of(samples).pixels
         space = "gray" if header.is_grey else "rgb"
         linear = imagecodecs.cms_profile(space, whitepoint=D65, primaries=SRGB_PRIMARIES, gamma=1.0)
@@ -76,9 +84,8 @@ class Jxl(ImageFile):
 
     def metadata(self) -> Metadata:
         bodies = dict(self._boxes)
-        bodies |= {
-            body[:4]: bytes(imagecodecs.brotli_decode(body[4:])) for kind, body in self._boxes if kind == b"brob"
-        }
+        compressed = {body[:4]: body[4:] for kind, body in self._boxes if kind == b"brob"}
+        bodies |= {kind: _unpacked(body) if kind in (b"Exif", b"xml ") else b"" for kind, body in compressed.items()}
         block = exif.unwrap(bodies.get(b"Exif", b""))
         return Metadata(
             icc=self._icc,
@@ -97,8 +104,10 @@ class Jxl(ImageFile):
             fresh = _encode(page, self._icc, quality)
             return [fresh.with_display(header.orientation, "" if self._icc else header.colour, header.tone)]
 
-        # The lossy encoder takes its input for sRGB, and would not keep alpha exact.
-        is_plain = header.cicp == (1, 13) and not (header.has_icc or header.has_alpha or header.is_float)
+        # The lossy encoder takes 8 bits for sRGB at the usual brightness, more bits for linear light, and would not
+        # keep alpha exact. Lossless samples mean whatever the old header says.
+        is_srgb = header.cicp == (1, 13) and header.tone == DEFAULT_TONE and not header.has_icc
+        is_plain = is_srgb and header.depth == 8 and not header.has_alpha
         (codestream,) = no_coarser(encode, QUALITIES if header.is_xyb and is_plain else [LOSSLESS], self._size)
         _write(file, page, codestream, self._boxes)
 
@@ -109,12 +118,21 @@ class Jxl(ImageFile):
         _write(file, page, codestream, [box for box in described if box.body])
 
 
+def _unpacked(compressed: bytes) -> bytes:
+    try:
+        return bytes(imagecodecs.brotli_decode(compressed, out=MAX_METADATA_BYTES))
+    except imagecodecs.BrotliError as error:
+        raise TmbsnError(TOO_MUCH_METADATA) from error
+
+
 def _encode(page: Page, icc: bytes, quality: int) -> Header:
     samples = page.interleaved()
     if not icc:
         bits = page.depth if samples.dtype.kind == "u" else None
         lossless = quality == LOSSLESS
         data = imagecodecs.jpegxl_encode(samples, quality, lossless=lossless, effort=EFFORT, bitspersample=bits)
+    elif page.space == "grey" and page.alpha is not None:
+        raise TmbsnError("JPEG XL cannot be written in grey with both alpha and an ICC profile; choose PNG or TIFF")
     elif page.depth == 8:
         with needs_extra("jxl", "writing JPEG XL files with an ICC profile"):
             import pylibjxl

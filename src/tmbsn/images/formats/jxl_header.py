@@ -21,6 +21,13 @@ DEFAULT_SAMPLES = "0001001"  # 8-bit integers, no extra channel, XYB
 DEFAULT_COLOUR = "1"
 # 255 nits, spelled out: with the 6 bits that an orientation needs, its 50 make whole bytes.
 DEFAULT_TONE = "0" + f"{0x5BF8:016b}"[::-1] + "0" * 33
+# Float, then 32 bits by their short code or as a number, then 8 of them for the exponent.
+FLOAT32_SPELLINGS = ("1" + "00" + "1110", "1" + "11" + "111110" + "1110")
+ZERO_SPELLINGS = ("00", *("11" + "0" * 12 + "100000000" * count + "0" for count in range(7)))
+
+
+def _packed(bits: str) -> bytes:
+    return np.packbits(np.frombuffer(bits.encode(), np.uint8) - ord("0"), bitorder="little").tobytes()
 
 
 class Header:
@@ -59,14 +66,24 @@ class Header:
         # A profile follows the header with no padding, and whole bytes were added. Frames start on a byte.
         end = len(self._bits) if self.has_icc else self._end + 1
         head += self._bits[self._end : end].decode()
-        packed = np.packbits(np.frombuffer(head.encode(), np.uint8) - ord("0"), bitorder="little")
-        return packed.tobytes() + self._codestream[(end + 7) // 8 :]
+        return _packed(head) + self._codestream[(end + 7) // 8 :]
 
-    def as_12_bit(self) -> bytes:
-        """The codestream of an XYB image of 8 or 10 bits, asking to be decoded to 12. For XYB, depth is only a hint."""
-        bits = np.frombuffer(self._bits, np.uint8) - ord("0")
-        bits[self._depth_position + 1 : self._depth_position + 3] = 0, 1
-        return np.packbits(bits, bitorder="little").tobytes() + self._codestream[WINDOW:]
+    def as_float(self) -> bytes:
+        """The codestream of an XYB image with a profile, asking to be decoded to floats. For XYB, depth is only a hint.
+
+        The profile follows with no padding, so the header must grow by whole bytes. Its empty list of extensions has
+        spellings of many lengths, and one of them makes up the difference.
+        """
+        if self._bits[self._end - 2 : self._end] != b"00":
+            raise TmbsnError("JPEG XL with extensions in its header is not supported")
+        bits = self._bits.decode()
+        heads = (
+            bits[: self._depth_position] + depth + bits[self._depth_end : self._end - 2] + extensions
+            for depth in FLOAT32_SPELLINGS
+            for extensions in ZERO_SPELLINGS
+        )
+        head = next(head for head in heads if (len(head) - self._end) % 8 == 0)
+        return _packed(head + bits[self._end :]) + self._codestream[WINDOW:]
 
     def _read(self, count: int) -> int:
         self._position += count
@@ -107,6 +124,7 @@ class Header:
 
     def _sample_format(self) -> None:
         self.depth, self.is_float = self._bit_depth()
+        self._depth_end = self._position
         self._read(1)
         extra_channels = self._number(((0, 0), (1, 0), (2, 4), (1, 12)))
         self.has_alpha = extra_channels > 0

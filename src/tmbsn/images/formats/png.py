@@ -10,7 +10,18 @@ import imagecodecs
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.base import ANIMATED, ImageFile, Metadata, Page, check_length, check_size, cicp_unless_srgb, take
+from tmbsn.images.base import (
+    ANIMATED,
+    MAX_METADATA_BYTES,
+    TOO_MUCH_METADATA,
+    ImageFile,
+    Metadata,
+    Page,
+    check_length,
+    check_size,
+    cicp_unless_srgb,
+    take,
+)
 from tmbsn.images.formats import exif
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -18,7 +29,6 @@ HEADER = struct.Struct(">IIBB3x")
 PALETTE = 3
 XMP = b"XML:com.adobe.xmp"
 INCHES_PER_METRE = 1 / 0.0254
-MAX_TEXT = 64 << 20
 LEVEL = 3  # within a few percent of the default's size on photos, in a third of its time
 
 Chunk = tuple[bytes, bytes]
@@ -49,9 +59,11 @@ def pack(chunks: list[Chunk]) -> bytes:
 
 class Png(ImageFile):
     depths = (8, 16)
+    is_lossless = True
     holds = ("alpha", "icc", "exif", "xmp", "iptc", "dpi", "cicp")
 
     def __init__(self, path: Path) -> None:
+        super().__init__(path)
         chunks, self._trailer = parse(path.read_bytes())
         self._chunks = [(kind, b"" if kind == b"IDAT" else body) for kind, body in chunks]
         self._named = dict(self._chunks)
@@ -75,7 +87,7 @@ class Png(ImageFile):
         self.pages = [page]
 
     def metadata(self) -> Metadata:
-        texts = dict(_text(kind, body) for kind, body in self._chunks if kind in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"))
+        texts = _texts(self._chunks)
 
         def raw_profile(name: bytes) -> bytes:
             """ImageMagick's form: a name, a length and hexadecimal digits."""
@@ -147,13 +159,24 @@ def _encode(page: Page) -> list[Chunk]:
     return [(b"IHDR", HEADER.pack(width, height, page.depth, 0)), (b"IDAT", zlib.compress(unfiltered.tobytes()))]
 
 
-def _text(kind: bytes, body: bytes) -> tuple[bytes, bytes]:
-    """The keyword and content of a text or profile chunk."""
-    keyword, _, content = body.partition(b"\0")
-    compressed = kind != b"tEXt"
-    if kind == b"iTXt":
-        compressed, content = content[:1] == b"\1", content[2:].split(b"\0", 2)[-1]
-    elif compressed:
-        content = content[1:]
-    content = zlib.decompressobj().decompress(content, MAX_TEXT) if compressed else content
-    return kind if kind == b"iCCP" else keyword, content
+def _texts(chunks: list[Chunk]) -> dict[bytes, bytes]:
+    """The content of each text chunk by its keyword, and the profile's under iCCP."""
+    texts = {}
+    room = MAX_METADATA_BYTES
+    for kind, body in chunks:
+        if kind not in (b"tEXt", b"zTXt", b"iTXt", b"iCCP"):
+            continue
+        keyword, _, content = body.partition(b"\0")
+        is_compressed = kind != b"tEXt"
+        if kind == b"iTXt":
+            is_compressed = content[:1] == b"\1"
+            content = content[2:].split(b"\0", 2)[-1]  # after the language and the translated keyword
+        elif is_compressed:
+            content = content[1:]
+        if is_compressed:
+            content = zlib.decompressobj().decompress(content, room + 1)
+            room -= len(content)
+            if room < 0:
+                raise TmbsnError(TOO_MUCH_METADATA)
+        texts[kind if kind == b"iCCP" else keyword] = content
+    return texts

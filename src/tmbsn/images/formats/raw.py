@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,7 @@ DNG_VERSION, MAKE = 50706, 271
 MOSAICS = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
 ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
 SRGB_GAMMA = (2.4, 12.92)
+MIN_RECORDED_WHITE = 0.75  # of the nominal level, as in LibRaw: a lower one is on another scale
 HEAD = 4 << 20  # raws keep their EXIF at the start
 READ_ONLY = "camera raw files cannot be written; choose another format"
 
@@ -35,20 +37,26 @@ def is_raw_tiff(path: Path) -> bool:
 
 class Raw(ImageFile):
     def __init__(self, path: Path) -> None:
+        super().__init__(path)
         with needs_extra("raw", "reading camera raw files"):
             import rawpy
-        self._path = path
         with rawpy.imread(str(path)) as raw:
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
             self._orientation = ORIENTATION_OF_FLIP[raw.sizes.flip & 7]
             # The camera's own exposure and white balance, so that a series of shots stays alike and nothing is clipped.
             samples = raw.postprocess(
-                use_camera_wb=True, no_auto_bright=True, gamma=SRGB_GAMMA, output_bps=16, user_flip=0
+                use_camera_wb=True,
+                no_auto_bright=True,
+                adjust_maximum_thr=0,  # or the brightest pixel would set the exposure
+                user_sat=white_level(raw.white_level, raw.camera_white_level_per_channel),
+                gamma=SRGB_GAMMA,
+                output_bps=16,
+                user_flip=0,
             )
         self.pages = [Page.of(samples)]
 
     def metadata(self) -> Metadata:
-        with self._path.open("rb") as file:
+        with self.path.open("rb") as file:
             head = file.read(HEAD)
             if re.match(rb"II\*\0|MM\0\*|IIR[OS]|MMOR", head):
                 metadata = exif.tiff_metadata(file)
@@ -65,6 +73,12 @@ class Raw(ImageFile):
     @classmethod
     def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:
         raise TmbsnError(READ_ONLY)
+
+
+def white_level(nominal: int, recorded: Sequence[int] | None) -> int:
+    """Where the sensor saturates. Highlights turn pink unless a lower level that the camera records is used."""
+    lowest = min(recorded or [nominal])
+    return lowest if MIN_RECORDED_WHITE * nominal <= lowest < nominal else nominal
 
 
 def preview_exif(head: bytes) -> bytes:

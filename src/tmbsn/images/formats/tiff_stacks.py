@@ -72,7 +72,18 @@ def is_reduced(page: TiffPage) -> bool:
     return page.is_reduced or page.is_subifd
 
 
-def described_stack(tiff: TiffFile) -> Stack | None:
+def claimed_planes(tiff: TiffFile, page: TiffPage) -> int:
+    """ImageJ, MetaMorph and tifffile may describe a stack by one directory, whose pixels the other planes follow."""
+    stack = None
+    if len(tiff.pages) == 1 and not page.is_subifd and not page.subifds:
+        stack = _described_stack(tiff)
+    elif '"truncated": true' in (page.shaped_description or ""):
+        with suppress(Exception):  # a damaged description is none
+            stack = _shaped_stack(page)
+    return max(1, stack.planes // page.imagedepth) if stack else 1
+
+
+def _described_stack(tiff: TiffFile) -> Stack | None:
     """The stack that starts at the first page, if ImageJ, MetaMorph or tifffile describes one."""
     page = tiff.pages.first
     with suppress(Exception):  # a damaged description is none
@@ -93,7 +104,7 @@ def _described(tiff: TiffFile, planes: Sequence[TiffPage]) -> Iterator[tuple[int
 
     start = 0
     is_vendors = tiff.is_lsm or tiff.is_fluoview or tiff.is_sis or tiff.is_scanimage
-    stack = _stack_of_series(tiff) if is_vendors else described_stack(tiff)
+    stack = _stack_of_series(tiff) if is_vendors else _described_stack(tiff)
     while stack and 0 < stack.planes <= len(planes) - start:
         yield from ((start + index, Place(start, stack.position(index))) for index in range(stack.planes))
         start += stack.planes

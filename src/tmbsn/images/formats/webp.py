@@ -34,8 +34,10 @@ class Webp(ImageFile):
     holds = ("alpha", "icc", "exif", "xmp")
 
     def __init__(self, path: Path) -> None:
+        super().__init__(path)
         data = path.read_bytes()
         self._chunks = parse(data)
+        self._trailer = data[8 + int.from_bytes(data[4:8], "little") :]
         self._bodies = {chunk[:4]: chunk[8 : 8 + struct.unpack_from("<I", chunk, 4)[0]] for chunk in self._chunks}
         if b"ANIM" in self._bodies:
             raise TmbsnError(ANIMATED)
@@ -61,6 +63,7 @@ class Webp(ImageFile):
             bitstream if chunk.startswith(b"VP8 ") or chunk[:4] == b"VP8L" else chunk for chunk in self._chunks
         )
         file.write(b"RIFF" + struct.pack("<I", 4 + len(body)) + b"WEBP" + body)
+        file.write(self._trailer)
 
     @classmethod
     def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:
