@@ -1,6 +1,7 @@
 """Truncated, altered and oversized files give a result or one clear line."""
 
 import struct
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -128,3 +129,23 @@ def test_a_chain_of_pages_that_leads_in_a_circle_is_an_error(tmp_path):
     (tmp_path / "a.tif").write_bytes(data[:end] + struct.pack("<I", first) + data[end + 4 :])
     with pytest.raises(TmbsnError, match="damaged"):
         read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(("pages", "side"), [(1, 32768), (50, 4096)])
+def test_tiles_far_larger_than_their_picture_are_refused(tmp_path, pages, side):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((pages, 16, 16), np.uint8), tile=(16, 16), compression="zlib")
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        for page in file.pages:
+            for tag in ("TileWidth", "TileLength"):
+                page.aspage().tags[tag].overwrite(side)
+    with pytest.raises(TmbsnError, match="tiles are far larger"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_a_png_whose_texts_together_unpack_past_the_limit_is_not_converted(folder, tmp_path):
+    packed = zlib.compress(bytes(8 << 20))
+    header, *rest = png.parse((folder / "png").read_bytes())[0]
+    texts = [(b"zTXt", b"note %d\0\0" % number + packed) for number in range(200)]
+    (tmp_path / "a.png").write_bytes(png.pack([header, *texts, *rest]))
+    with pytest.raises(TmbsnError, match="limit of 64 MiB"):
+        write_image(read_image(tmp_path / "a.png"), tmp_path / "b.tif", "tiff")

@@ -107,3 +107,53 @@ def test_premultiplied_colour_stays_under_its_alpha(tmp_path, mean_engine, photo
     Denoiser(mean_engine()).clean(image.pages)
     assert (image.pages[0].pixels <= alpha).all()
     assert (image.pages[0].pixels != photo & alpha).any()
+
+
+@pytest.mark.parametrize("others_present", [False, True])
+@pytest.mark.parametrize("marks", [[], [(33628, "I", 2, (0, 0), True)]], ids=["plain", "MetaMorph tag"])
+def test_one_file_of_an_ome_set_is_its_own_plane_alone(tmp_path, rewrite, others_present, marks):
+    runs = "".join(
+        f'<TiffData FirstT="{t}" IFD="0" PlaneCount="1"><UUID FileName="{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
+        for t in range(4)
+    )
+    sizes = 'DimensionOrder="XYZCT" Type="uint16" SizeX="24" SizeY="20" SizeZ="1" SizeC="1" SizeT="4"'
+    planes = np.random.default_rng(0).integers(0, 4096, (4, 20, 24), np.uint16)
+    for t in range(4) if others_present else [2]:
+        description = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{t}"><Image><Pixels {sizes}>{runs}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{t}.ome.tif", planes[t], description=description, metadata=None, extratags=marks)
+    source = tmp_path / "2.ome.tif"
+    assert [page.position for page in read_image(source).pages] == [{"T": 2}]
+    expected = source.read_bytes().replace(planes[2].tobytes(), planes[2, ::-1].tobytes())
+    assert rewrite(source).read_bytes() == expected
+
+
+def test_planes_that_a_description_implies_are_never_laid_over_tags(tmp_path, rewrite, photo):
+    tifffile.imwrite(tmp_path / "a.tif", photo[..., 0], description="ImageJ=1.5\nimages=3\nslices=3\n", metadata=None)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.pages.first.tags["Software"].overwrite("a long name " * 2000)  # which moves it behind the pixels
+    expected = (tmp_path / "a.tif").read_bytes().replace(photo[..., 0].tobytes(), photo[::-1, :, 0].tobytes())
+    assert rewrite(tmp_path / "a.tif").read_bytes() == expected
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_strip_that_overstates_its_size_does_not_reach_into_tags(tmp_path, rewrite, photo, compression):
+    tifffile.imwrite(tmp_path / "a.tif", photo, compression=compression)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        page = file.pages.first
+        page.tags["Software"].overwrite("name" * 100)
+        page.tags["StripByteCounts"].overwrite(page.databytecounts[0] + 300)
+    with tifffile.TiffFile(rewrite(tmp_path / "a.tif")) as result:
+        assert result.pages.first.software == "name" * 100
+        np.testing.assert_array_equal(result.asarray(), photo[::-1])
+
+
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_every_plane_of_stacks_with_one_directory_each_is_replaced(tmp_path, rewrite, planar):
+    stacks = np.random.default_rng(0).integers(0, 256, (2, 5, 3, 20, 3), np.uint8)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        for stack in stacks:
+            writer.write(stack, truncate=True, photometric="rgb", planarconfig=planar)
+    result = rewrite(tmp_path / "a.tif").read_bytes()
+    assert all(stack.tobytes() in result for stack in np.flip(stacks, 2 if planar == "contig" else 3))

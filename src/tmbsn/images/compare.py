@@ -9,7 +9,7 @@ from tmbsn.errors import TmbsnError
 BAND_BYTES = 1 << 22  # compared at a time, so that no temporary array is as large as a page
 # A lossy picture is judged by the means of a grid of cells, each large enough that coding errors average out.
 GRID = 16
-MIN_CELL = 64
+MIN_CELL = 32
 # As fractions of white. Codecs keep brightness better than colour, which they subsample and clip.
 BRIGHTNESS_TOLERANCE = 0.03
 COLOUR_TOLERANCE = 0.12

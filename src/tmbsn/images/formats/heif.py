@@ -193,15 +193,16 @@ class Avif(Heif):
 
     @staticmethod
     def encode(samples: np.ndarray, coding: Coding, quality: int) -> bytes:
+        is_plain_rgb = quality == LOSSLESS and samples.shape[2] > 2
         data = imagecodecs.avif_encode(
             samples,
             quality,
             speed=8,
             bitspersample=coding.bits,
-            pixelformat=imagecodecs.AVIF.PIXEL_FORMAT["YUV" + coding.chroma],
+            pixelformat=imagecodecs.AVIF.PIXEL_FORMAT["YUV444" if is_plain_rgb else "YUV" + coding.chroma],
             primaries=coding.primaries,
             transfer=coding.transfer,
-            matrix=0 if quality == LOSSLESS and samples.shape[2] > 2 else coding.matrix or 6,
+            matrix=0 if is_plain_rgb else coding.matrix or 6,
         )
         return bytes(data)
 

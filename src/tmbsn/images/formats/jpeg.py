@@ -17,10 +17,10 @@ from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, check_length
 from tmbsn.images.compare import require, require_alike
 from tmbsn.images.formats import exif, trailers
 from tmbsn.images.formats.ifd import Directories
-from tmbsn.images.formats.jpeg_scans import BLOCK, Scan, check_scans
+from tmbsn.images.formats.jpeg_scans import BLOCK, Scan, check_scans, zero_symbols
 
 APP0, APP1, APP2, APP13, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
-DQT, DRI, SOS, EOI = 0xDB, 0xDD, 0xDA, 0xD9
+DHT, DQT, DRI, SOS, EOI = 0xC4, 0xDB, 0xDD, 0xDA, 0xD9
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, 0xCB}
 XMP, EXTENDED_XMP = b"http://ns.adobe.com/xap/1.0/\0", b"http://ns.adobe.com/xmp/extension/\0"
 ICC, MPF, PHOTOSHOP, IPTC_RESOURCE = b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0", b"8BIM\x04\x04\0\0"
@@ -196,11 +196,14 @@ class Jpeg(ImageFile):
 def _scans(parsed: list[tuple[int, Segment]]) -> list[Scan]:
     scans = []
     restart_interval = 0
+    symbols: dict[int, int] = {}
     for (offset, segment), (following, _) in pairwise(parsed):
         if segment.marker == DRI:
             restart_interval = int.from_bytes(segment.body[:2])
+        elif segment.marker == DHT:
+            symbols = symbols | zero_symbols(segment.body)
         elif segment.marker == SOS:
-            scans.append(Scan(segment.body, offset + len(bytes(segment)), following, restart_interval))
+            scans.append(Scan(segment.body, offset + len(bytes(segment)), following, restart_interval, symbols))
     return scans
 
 

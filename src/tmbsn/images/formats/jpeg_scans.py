@@ -1,9 +1,10 @@
-"""Find scans of a JPEG that stop short. libjpeg fills in what is missing, and its bindings drop its warnings."""
+"""Find scans of a JPEG that have lost data. libjpeg fills in what is missing, and its bindings drop its warnings."""
 
 import math
 import re
 import struct
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import imagecodecs
@@ -15,26 +16,62 @@ from tmbsn.images.compare import identical
 DAMAGED = "the file is damaged: part of its picture is missing"
 BLOCK = 8
 SEQUENTIAL = (0xC0, 0xC1)
+PROGRESSIVE = 0xC2
 FIRST_ARITHMETIC = 0xC9
+AC_CLASS = 0x10
+STANDARD_ZERO = 0x01  # in the luminance table that a file without any of its own uses
+TABLE_HEADER = 17  # its class and number, then how many codes it has of each length
 RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 # Any marker, from the first of its fill bytes.
 ANY_MARKER = re.compile(rb"\xff(?<!\xff\xff)\xff*+(?!\0)")
 FILLER = bytes(range(1, 255, 5))  # varied bits that hold no marker
 BLANK_SECTOR = bytes(512)
-TAIL = 64  # bytes, which is more than a decoder reads ahead
+MIN_BAND = 5  # coefficients: fewer can all be alike in a drawn pattern
 
 
 class Scan(NamedTuple):
-    """The body of a scan's header, where its coded data lie in the file, and the number of units between restarts."""
+    """The body of a scan's header, where its coded data lie in the file, and the number of units between restarts.
+
+    `zero_symbols` has, for each Huffman table by its class and number, the symbol whose code is all zero bits.
+    """
 
     header: bytes
     start: int
     stop: int
     restart_interval: int
+    zero_symbols: dict[int, int]
 
     @property
     def components(self) -> bytes:
         return self.header[1:-3:2]
+
+    @property
+    def band(self) -> range:
+        """The coefficients that it codes."""
+        return range(self.header[-3], self.header[-2] + 1)
+
+    @property
+    def precision(self) -> tuple[int, int]:
+        """How many low bits of those coefficients were still missing before it (0 in their first scan), and after."""
+        return divmod(self.header[-1], 16)
+
+    @property
+    def can_be_blank(self) -> bool:
+        """Whether a long run of zero bits could be part of a picture. It must then stand for "end of block"."""
+        if self.precision[0] or len(self.band) < MIN_BAND:
+            return True
+        symbols = (self.zero_symbols.get(AC_CLASS | tables & 15, STANDARD_ZERO) for tables in self.header[2:-3:2])
+        return all(symbol & 15 == 0 for symbol in symbols)
+
+
+def zero_symbols(tables: bytes) -> dict[int, int]:
+    """From the body of a segment that defines Huffman tables. Each lists its symbols in the order of their codes."""
+    found = {}
+    position = 0
+    while position + TABLE_HEADER < len(tables):
+        found[tables[position]] = tables[position + TABLE_HEADER]
+        position += TABLE_HEADER + sum(tables[position + 1 : position + TABLE_HEADER])
+    return found
 
 
 def check_scans(data: bytes, frame_marker: int, frame: bytes, scans: Sequence[Scan], samples: np.ndarray) -> None:
@@ -50,11 +87,28 @@ def check_scans(data: bytes, frame_marker: int, frame: bytes, scans: Sequence[Sc
     if frame_marker >= FIRST_ARITHMETIC:  # where running out of data is a legal way to end
         return
 
+    if frame_marker == PROGRESSIVE:
+        _check_progression(scans)
+
     # The second decoding is spared where missing blocks would have shown as grey ones.
     shows_grey = frame_marker in SEQUENTIAL and len(scans) == 1 and samples.shape[2] != 4
     if (not shows_grey or _has_grey_block(samples, frame[0])) and not _decodes_to(_with_filler(data, scans), samples):
         raise TmbsnError(DAMAGED)
-    if shows_grey and _was_blanked(data, scans[0], samples):
+    if any(_has_blank_sector(data, scan, samples) for scan in scans):
+        raise TmbsnError(DAMAGED)
+
+
+def _check_progression(scans: Sequence[Scan]) -> None:
+    """A scan that refines coefficients starts where the last one of them stopped, and some scan finishes them."""
+    missing_bits: dict[tuple[int, int], int] = {}
+    for scan in scans:
+        before, after = scan.precision
+        for coefficient in product(scan.components, scan.band):
+            if before and missing_bits.get(coefficient) != before:
+                raise TmbsnError(DAMAGED)
+            missing_bits[coefficient] = after
+    # An encoder may leave out the finest detail of a colour, but not of every component.
+    if any(missing_bits.values()) or not any(index == BLOCK**2 - 1 for _, index in missing_bits):
         raise TmbsnError(DAMAGED)
 
 
@@ -88,12 +142,13 @@ def _with_filler(data: bytes, scans: Sequence[Scan]) -> bytes:
     return b"".join([*parts, data[position:]])
 
 
-def _was_blanked(data: bytes, scan: Scan, samples: np.ndarray) -> bool:
-    """Whether a run of zeros was taken for so many blocks that the scan's true end was never read."""
-    coded = data[scan.start : scan.stop].rstrip(b"\0\xff")
-    if BLANK_SECTOR not in coded[:-TAIL]:
+def _has_blank_sector(data: bytes, scan: Scan, samples: np.ndarray) -> bool:
+    """Whether zeros that no encoder would write were decoded as picture. Those that only pad a scan go unread."""
+    start = -1 if scan.can_be_blank else data.find(BLANK_SECTOR, scan.start, scan.stop)
+    if start < 0:
         return False
-    return _decodes_to(data[: scan.start + len(coded) - TAIL] + FILLER + data[scan.stop :], samples)
+    inside = start + len(FILLER)  # the first few zeros may be the true end of the data
+    return not _decodes_to(data[:inside] + FILLER + data[inside + len(FILLER) :], samples)
 
 
 def _decodes_to(data: bytes, samples: np.ndarray) -> bool:

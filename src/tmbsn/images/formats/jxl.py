@@ -74,7 +74,8 @@ class Jxl(ImageFile):
         samples = np.atleast_3d(imagecodecs.jpegxl_decode(floats, keeporientation=True)).astype(np.float32, copy=False)
         colour = Page.of(samples).pixels
         space = "gray" if header.is_grey else "rgb"
-        linear = imagecodecs.cms_profile(space, whitepoint=D65, primaries=SRGB_PRIMARIES, gamma=1.0)
+        primaries = None if header.is_grey else SRGB_PRIMARIES
+        linear = imagecodecs.cms_profile(space, whitepoint=D65, primaries=primaries, gamma=1.0)
         source = np.ascontiguousarray(colour[..., 0] if header.is_grey else colour)
         colour[...] = np.atleast_3d(
             imagecodecs.cms_transform(source, linear, self._icc, colorspace=space, outcolorspace=space)
