@@ -74,7 +74,7 @@ def main() -> None:
     sets = {}
     for name in SETS:
         pairs = read_pairs(data / name / ("clean" if name == "kodak" else "noisy"), data / name / "clean")
-        sets[name] = [(noisy, clean) for _, noisy, clean in pairs()]
+        sets[name] = [(pair.noisy.read(), pair.clean.read()) for pair in pairs()]
     models = {"authors' checkpoint": data / "authors/NBSN_SIDD.pth", "`sidd`": "sidd", "`default`": "default"}
     methods: dict[str, dict[str, Method]] = {"input": dict.fromkeys(sets, lambda noisy, clean: noisy)}
     methods["non-local means"] = {

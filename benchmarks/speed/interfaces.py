@@ -12,7 +12,7 @@ import tifffile
 
 from benchmarks.common import header, median_of, row
 from benchmarks.speed import preview
-from tmbsn.images import find_images, read_pixels
+from tmbsn.images import find_images, read_series
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
 MEASURE = """
@@ -51,7 +51,7 @@ def measure(*arguments: object) -> tuple[float, list[float]]:
 
 def make_inputs(data: Path, folder: Path) -> dict[str, tuple[Path, float]]:
     """Each input with its megapixels, tiled from a real camera file."""
-    photo = read_pixels(find_images(data / "photos")[0])
+    photo = read_series(find_images(data / "photos")[0])[0].read()
 
     def tiled(height: int, width: int) -> np.ndarray:
         piece = photo[:height, :width]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tmbsn.inference.preview import Preview
     from tmbsn.models import Model, bundled_names, load_model
     from tmbsn.models.export import export
+    from tmbsn.models.networks import load_network
     from tmbsn.noise import analyze
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "export",
     "fit",
     "load_model",
+    "load_network",
 ]
 
 # Imported on first use, so that `import tmbsn` and `tmbsn --help` stay quick.
@@ -40,6 +42,7 @@ _MODULES = {
     "export": "tmbsn.models.export",
     "fit": "tmbsn.fitting",
     "load_model": "tmbsn.models",
+    "load_network": "tmbsn.models.networks",
 }
 
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -60,3 +61,70 @@ def test_images_that_do_not_pair_up_are_named(folders, spoil, message):
     spoil(folders[1] / "a.png")
     with pytest.raises(tmbsn.TmbsnError, match=message):
         evaluate(*folders)
+
+
+@pytest.fixture
+def score_of(tmp_path):
+    """Save noisy and clean images as TIFF files, and evaluate them."""
+
+    def run(*pairs, bits=None, **options):
+        folder = tmp_path / str(len(list(tmp_path.iterdir())))
+        for number, pair in enumerate(pairs):
+            for kind, image in zip(("noisy", "clean"), pair, strict=True):
+                (folder / kind).mkdir(parents=True, exist_ok=True)
+                photometric = "rgb" if image.shape[-1] == 3 else None
+                tifffile.imwrite(folder / kind / f"{number}.tif", image, photometric=photometric, **options)
+        return evaluate(folder / "noisy", folder / "clean", bits=bits)
+
+    return run
+
+
+def quantised(pair, bits, dtype="u2"):
+    """The 8-bit form of a pair of float images, widened to `bits` bits."""
+    return np.rint(np.rint(np.clip(pair, 0, 1) * 255) * ((2**bits - 1) / 255)).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("bits", "dtype", "options"),
+    [(12, "u2", {"bitspersample": 12}), (10, "u2", {}), (12, "u2", {}), (14, "u2", {}), (16, "u2", {}), (12, "i2", {})],
+)
+def test_a_deeper_pair_scores_as_its_8_bit_form(score_of, noisy_scene, bits, dtype, options):
+    pair = noisy_scene()
+    expected, scores = score_of(quantised(pair, 8, "u1")), score_of(quantised(pair, bits, dtype), **options)
+    assert scores.images[0].peak == 2**bits - 1
+    assert scores.noisy_psnr == pytest.approx(expected.noisy_psnr, abs=0.01)
+    assert scores.psnr == pytest.approx(expected.psnr, abs=0.2)
+    assert scores.ssim == pytest.approx(expected.ssim, abs=0.002)
+
+
+def test_a_dark_image_has_the_depth_of_its_set_or_the_one_given(score_of, noisy_scene):
+    bright = np.array(noisy_scene())
+    dark = bright / 5
+    assert [image.peak for image in score_of(quantised(dark, 12), quantised(bright, 12)).images] == [4095, 4095]
+    assert score_of(quantised(dark, 12), bits=12).images[0].peak == 4095
+    assert score_of(quantised(dark, 16)).images[0].peak == 65535
+    with pytest.raises(tmbsn.TmbsnError, match="cannot have 12 bits"):
+        score_of(quantised(dark, 8, "u1"), bits=12)
+
+
+def test_floats_in_other_units_are_scored_against_their_highest_value(score_of, noisy_scene):
+    pair = np.float32(noisy_scene())
+    pair /= pair[1].max()
+    assert score_of(900 * pair).noisy_psnr == pytest.approx(score_of(pair).noisy_psnr, abs=0.001)
+
+
+@pytest.mark.parametrize("axes", ["TYX", "CYX"])
+def test_every_page_of_a_stack_is_scored(score_of, noisy_scene, axes):
+    pairs = [quantised(noisy_scene(sigma=sigma), 8, "u1")[..., 0] for sigma in (0.02, 0.05, 0.1)]
+    scores = score_of(np.stack(pairs, axis=1), imagej=True, metadata={"axes": axes})
+    assert scores.count == 3
+    assert [image.psnr for image in scores.images] == [image.psnr for image in score_of(*pairs).images]
+
+
+def test_no_data_does_not_count(score_of, noisy_scene):
+    pair = quantised(noisy_scene(), 8, "u1")[..., 0].clip(1)
+    expected = score_of(pair[..., 40:])
+    pair[..., :40] = 0
+    scores = score_of(pair, extratags=[(42113, "s", 0, "0", True)])
+    assert scores.noisy_psnr == pytest.approx(expected.noisy_psnr)
+    assert scores.psnr == pytest.approx(expected.psnr, abs=0.5)

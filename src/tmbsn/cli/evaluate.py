@@ -18,6 +18,9 @@ def evaluate(
     clean: Annotated[Path, typer.Option(metavar="DIR", help="Their clean versions, under the same names.")],
     model: ModelName = "default",
     shifts: Annotated[str | None, typer.Option(metavar="S,S,...", help="Score a teacher at each of these.")] = None,
+    bits: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The images' depth, if not the one that their values show.")
+    ] = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -25,12 +28,14 @@ def evaluate(
     from tmbsn import evaluation
 
     if shifts is None:
-        scores = evaluation.evaluate(noisy, clean, model, device)
-        fields, lines = asdict(scores), [_line(scores)]
+        scores = evaluation.evaluate(noisy, clean, model, device, bits=bits)
+        fields = asdict(scores)
+        lines = [_line(scores)]
     else:
         if not all(part.strip().isdecimal() for part in shifts.split(",")):
             raise typer.BadParameter("give whole numbers with commas between, such as 2,3,4", param_hint="--shifts")
-        by_shift = evaluation.evaluate_shifts(noisy, clean, model, [int(part) for part in shifts.split(",")], device)
+        numbers = [int(part) for part in shifts.split(",")]
+        by_shift = evaluation.evaluate_shifts(noisy, clean, model, numbers, device, bits=bits)
         fields = {"shifts": {shift: asdict(scores) for shift, scores in by_shift.items()}}
         lines = [f"shift {shift}: {_line(scores)}" for shift, scores in by_shift.items()]
     text = "\n".join([*lines, f"Protocol: {evaluation.PROTOCOL}"])
@@ -38,7 +43,9 @@ def evaluate(
 
 
 def _line(scores: "Scores") -> str:
+    images = "1 image" if scores.count == 1 else f"{scores.count} images"
+    peaks = " or ".join(f"{peak:.10g}" for peak in sorted({image.peak for image in scores.images}))
     return (
         f"PSNR {scores.psnr:.2f} dB (noisy: {scores.noisy_psnr:.2f}), SSIM {scores.ssim:.4f}, "
-        f"brightness error {scores.brightness_error:+.2f} levels, on {scores.count} image{'s' * (scores.count > 1)}"
+        f"brightness error {scores.brightness_error:+.2f} levels, on {images} with a peak of {peaks}"
     )

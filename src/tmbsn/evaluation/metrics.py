@@ -17,8 +17,11 @@ def psnr(result: np.ndarray, clean: np.ndarray, peak: float = 255) -> float:
     return float(-10 * np.log10(max(error, 10 ** (-MAX_PSNR / 10))))
 
 
-def ssim(result: np.ndarray, clean: np.ndarray, peak: float = 255) -> float:
-    """Structural similarity with a Gaussian window of sigma 1.5: of luma (16..235) for RGB, else of each channel."""
+def ssim(result: np.ndarray, clean: np.ndarray, peak: float = 255, where: np.ndarray | None = None) -> float:
+    """Structural similarity with a Gaussian window of sigma 1.5: of luma (16..235) for RGB, else of each channel.
+
+    `where` is an HxW mask of the pixels that count.
+    """
     with needs_extra("analysis", "Scoring images"):
         from skimage.metrics import structural_similarity
 
@@ -26,4 +29,5 @@ def ssim(result: np.ndarray, clean: np.ndarray, peak: float = 255) -> float:
     if clean.shape[2] == 3:
         first, second = ((image @ _LUMA[:, None] + 16) / 255 for image in (first, second))
     options = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
-    return float(structural_similarity(first, second, data_range=1, channel_axis=2, **options))
+    mean, local = structural_similarity(first, second, data_range=1, channel_axis=2, full=True, **options)
+    return float(mean if where is None else local[where].mean())

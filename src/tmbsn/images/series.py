@@ -121,6 +121,8 @@ class Series:
         """Which of this series' `values` are marked as missing."""
         if self.no_data is None:
             return np.zeros(values.shape, bool)
+        if math.isnan(self.no_data):
+            return np.isnan(values)
         with np.errstate(over="ignore"):  # a marker beyond the type's range
             return values == float(self.no_data)
 

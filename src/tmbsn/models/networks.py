@@ -1,5 +1,6 @@
 """Between models and PyTorch networks."""
 
+from functools import partial
 from typing import Any
 
 from tmbsn import nn  # first, because it says how to install PyTorch
@@ -10,8 +11,10 @@ import torch
 from tmbsn.errors import TmbsnError
 from tmbsn.models.card import Card
 from tmbsn.models.graph import export_graph
+from tmbsn.models.loading import ModelSource, load_model
 from tmbsn.models.memory import bytes_per_pixel
 from tmbsn.models.model import Model
+from tmbsn.nn.checks import check_input
 
 Network = nn.Teacher | nn.Student
 ARCHITECTURES: dict[str, type[Network]] = {
@@ -26,9 +29,22 @@ def build_network(architecture: str, channels: int, options: dict[str, Any], see
     try:
         with torch.random.fork_rng([]):
             torch.random.default_generator.manual_seed(seed)
-            return ARCHITECTURES[architecture](channels=channels, **options)  # type: ignore[call-arg]
+            network = ARCHITECTURES[architecture](channels=channels, **options)  # type: ignore[call-arg]
     except (TypeError, ValueError, IndexError, RuntimeError) as error:
         raise TmbsnError(f"{architecture} cannot be built with {options}: {error}") from error
+    if isinstance(network, nn.Student):  # a teacher checks for itself
+        network.register_forward_pre_hook(partial(_check_pixels, channels))
+    return network
+
+
+def _check_pixels(channels: int, student: nn.Student, inputs: tuple[torch.Tensor, ...]) -> None:
+    if inputs:
+        check_input(inputs[0], channels, student.alignment)
+
+
+def load_network(model: ModelSource = "default") -> Network:
+    """A bundled model, a model file or a `Model` as a PyTorch module of its own, on the CPU, in evaluation mode."""
+    return to_network(load_model(model)).eval()
 
 
 def to_network(model: Model) -> Network:

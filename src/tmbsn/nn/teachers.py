@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from tmbsn.nn.checks import check_input
 from tmbsn.nn.layers import Residual, TriangularConv2d, UNetLevel, residual_block, shift
 
 
@@ -22,6 +23,7 @@ class Teacher(nn.Module):
     def __init__(self, backbone: nn.Module, head_widths: Sequence[int], alignment: int, radius: int) -> None:
         super().__init__()
         self.backbone, self.alignment, self.radius = backbone, alignment, radius
+        self.channels = head_widths[-1]
         # The head's 1x1 convolutions are plain matrix products over rows of pixels, which is much faster on a CPU.
         layers: list[nn.Module] = []
         for in_width, out_width in pairwise(head_widths):
@@ -33,6 +35,7 @@ class Teacher(nn.Module):
 
     def at_shifts(self, x: Tensor, shifts: Sequence[int]) -> Tensor:
         """One prediction for each shift, stacked to SNCHW, from a single backbone pass."""
+        check_input(x, self.channels, self.alignment)
         turned = [x.rot90(-turns, (2, 3)) for turns in range(4)]
         # Opposite turns have one shape even when the input is not square, so they share a batch.
         even, odd = (
