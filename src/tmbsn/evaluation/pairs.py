@@ -136,7 +136,7 @@ def _compare(
     name: str, peak: float, noisy: np.ndarray, result: np.ndarray, clean: np.ndarray, missing: np.ndarray
 ) -> ImageScore:
     if missing.any():
-        has_data = ~missing.any(axis=2)
+        has_data = np.asarray(~missing.any(axis=2))
         if not has_data.any():
             raise TmbsnError(f"{name}: every pixel is marked as no data")
         # Made the same in both, no data is no difference to the windows of SSIM that reach it.

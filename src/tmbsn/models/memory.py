@@ -3,11 +3,12 @@
 from typing import Any
 
 # For each architecture: bytes a pixel with its default options, the option that sets its first width, and that default.
+# The bytes are the growth of peak resident memory on a CPU: in ONNX Runtime for students, in PyTorch for teachers.
 _MEASURED = {
     "CompactStudent": (130, "widths", 32),
-    "PaperStudent": (1000, "", 1),
-    "CompactTeacher": (2500, "widths", 16),
-    "PaperTeacher": (6000, "width", 48),
+    "PaperStudent": (830, "", 1),
+    "CompactTeacher": (3500, "widths", 16),
+    "PaperTeacher": (7300, "width", 48),
 }
 
 
