@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 import tmbsn
-from tmbsn.images import find_images, read_pixels, value_scale
+from tmbsn.images import find_images, read_series
 from tmbsn.models.networks import to_network
 from tmbsn.training.views import to_tensor
 
@@ -25,8 +25,8 @@ options = parser.parse_args()
 
 teacher, centre = to_network(tmbsn.load_model(options.model)).requires_grad_(False), SIDE // 2
 files = find_images(options.noisy)
-images = map(read_pixels, files[:: max(1, len(files) // 16)])
-crops = to_tensor(np.stack([value_scale(image).to_unit(image[:SIDE, :SIDE]) for image in images])).requires_grad_()
+images = [read_series(file)[0] for file in files[:: max(1, len(files) // 16)]]
+crops = to_tensor(np.stack([image.read_unit(0, slice(SIDE), slice(SIDE)) for image in images])).requires_grad_()
 figure = Figure((9, 3.2), layout="constrained")
 for axes, s in zip(figure.subplots(1, len(SHIFTS)), SHIFTS, strict=True):
     (gradient,) = torch.autograd.grad(teacher(crops, s)[..., centre, centre].sum(), crops)

@@ -3,7 +3,6 @@
 from tmbsn.images.base import ImageFile, Page
 from tmbsn.images.files import read_image, read_pixels, write_image
 from tmbsn.images.find import find_images
-from tmbsn.images.scale import ValueScale, value_scale
 from tmbsn.images.series import ChannelGroup, Series, read_series
 from tmbsn.images.transform import ValueTransform
 
@@ -12,12 +11,10 @@ __all__ = [
     "ImageFile",
     "Page",
     "Series",
-    "ValueScale",
     "ValueTransform",
     "find_images",
     "read_image",
     "read_pixels",
     "read_series",
-    "value_scale",
     "write_image",
 ]
