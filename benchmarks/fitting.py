@@ -22,9 +22,8 @@ from tmbsn.images import find_images, read_pixels
 def diagonal(photo: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """8 bits, with brightness noise of 25 levels smeared over four pixels of the diagonal."""
     grain = rng.normal(0, 12.5, (*photo.shape[:2], 1))
-    return np.rint(photo + sum(np.roll(grain, (step, step), (0, 1)) for step in range(4))).clip(0, 255).astype(
-        np.uint8
-    ), photo
+    streaks = sum(np.roll(grain, (step, step), (0, 1)) for step in range(4))
+    return np.rint(photo + streaks).clip(0, 255).astype(np.uint8), photo
 
 
 def photons(photo: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +34,8 @@ def photons(photo: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np
 
 
 def folders(name: str, data: Path, scratch: Path) -> tuple[Path, Path]:
-    if (simulate := {"diagonal": diagonal, "photons": photons}.get(name)) is None:
+    simulate = {"diagonal": diagonal, "photons": photons}.get(name)
+    if simulate is None:
         return data / name / ("clean" if name == "kodak" else "noisy"), data / name / "clean"
     made = scratch / "noisy", scratch / "clean"
     for seed, file in enumerate(find_images(data / "kodak/clean")):

@@ -25,9 +25,10 @@ if __name__ == "__main__":
     config = create_n2v_config("n2v", "array", axes, (64, 64), 16, num_epochs=10**6, num_steps=40, n_channels=channels)
     with TemporaryDirectory() as work:
         timer = Timer(timedelta(minutes=minutes))
-        learner = CAREamist(config, work_dir=work, callbacks=[timer], enable_progress_bar=False)
-        learner.train(train_data=noisy)
-        steps, (results, _) = learner.trainer.global_step, learner.predict(noisy)
+        careamist = CAREamist(config, work_dir=work, callbacks=[timer], enable_progress_bar=False)
+        careamist.train(train_data=noisy)
+        steps = careamist.trainer.global_step
+        results, _ = careamist.predict(noisy)
     scores = [
         peak_signal_noise_ratio(imread(folder / "clean" / name), np.rint(result.squeeze()).clip(0, 255).astype("uint8"))
         for name, result in zip(names, results, strict=True)

@@ -86,7 +86,7 @@ def cut_patches(blocks: Sequence[Block]) -> Patches:
 def noise_patches(patches: Patches) -> Patches:
     """Those with the least picture in them. Each page may have its own level of noise."""
     # Half-blown patches have quarters that are still, and would pass for the quietest.
-    varied = patches[patches.varied.any(1).all(1)]
+    varied = patches[np.flatnonzero(np.all(patches.varied.any(axis=1), axis=1))]
     return _flattest(_quietest(varied)) if len(varied) else varied
 
 

@@ -84,8 +84,12 @@ class Recipe:
     def resuming(self, saved: dict[str, Any]) -> "Recipe":
         """This recipe as it applies to a stopped run, whose `fixed_settings` were `saved`."""
         newer = self.fixed_settings().keys() - saved.keys()
-        settings = {each.name: each.default for each in fields(self) if each.name in newer}
-        settings = {name: default for name, default in settings.items() if default is not MISSING}
+        settings: dict[str, Any] = {}
+        for setting in fields(self):
+            if setting.name in newer and setting.default is not MISSING:
+                settings[setting.name] = setting.default
+            elif setting.name in newer and setting.default_factory is not MISSING:
+                settings[setting.name] = setting.default_factory()
         if self.loss == "auto":
             settings["loss"] = saved["loss"]
         return replace(self, **settings)
