@@ -157,3 +157,14 @@ def test_every_plane_of_stacks_with_one_directory_each_is_replaced(tmp_path, rew
             writer.write(stack, truncate=True, photometric="rgb", planarconfig=planar)
     result = rewrite(tmp_path / "a.tif").read_bytes()
     assert all(stack.tobytes() in result for stack in np.flip(stacks, 2 if planar == "contig" else 3))
+
+
+@pytest.mark.parametrize("mark", [0, 255])
+def test_a_palette_s_no_data_index_marks_the_same_pixels_in_true_colour(tmp_path, rewrite, mark):
+    colours = np.random.default_rng(0).choice([0, 99, 255], (3, 256)).astype(np.uint16)
+    indices = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    tifffile.imwrite(tmp_path / "a.tif", indices, colormap=colours * 257, extratags=[(42113, "s", 0, str(mark), True)])
+    assert read_image(tmp_path / "a.tif").pages[0].no_data == mark
+    result = tifffile.imread(rewrite(tmp_path / "a.tif"))[::-1]
+    np.testing.assert_array_equal(result == mark, np.dstack([indices == mark] * 3))
+    np.testing.assert_allclose(result[indices != mark], colours.T[indices[indices != mark]], atol=1)

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     width: int
     height: int
     bits: int
-    compression: int
+    compression: int = UNCOMPRESSED
     masks: tuple[int, ...] = ()
 
     @classmethod
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
         start, size = struct.unpack("<II", take(head, FILE_HEADER - 4, 8))
         header = head[FILE_HEADER:]
         if size == OS2:
-            return cls(start, size, *struct.unpack("<4xHH2xH", take(header, 0, OS2)), UNCOMPRESSED)
+            return cls(start, size, *struct.unpack("<4xHH2xH", take(header, 0, OS2)))
         layout = cls(start, size, *struct.unpack("<4xii2xHI", take(header, 0, 20)))
         if layout.compression not in (BIT_FIELDS, ALPHA_BIT_FIELDS) or size == OS2_V2:
             return layout

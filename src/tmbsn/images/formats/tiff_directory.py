@@ -43,6 +43,7 @@ class Directory:
         self.removed: set[int] = set()
         self.layout = Layout(page.bitspersample, page.tilelength or page.rowsperstrip, page.tilewidth)
         self.photometric = page.photometric
+        self.no_data = _no_data(page)
 
         if page.compression in LOSSLESS:
             self.layout.compression = page.compression
@@ -68,7 +69,6 @@ class Directory:
             self.changed["PhotometricInterpretation"] = [PHOTOMETRIC.RGB]
         self.samples = samples
         self._flip()
-        self.no_data = None if TAG["ColorMap"] in self.removed else _no_data(page)
         if self.no_data is not None and self.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
             self.no_data = 2**self.layout.bits - 1 - self.no_data
 
@@ -76,6 +76,11 @@ class Directory:
         colours = colormap.T
         if indices.itemsize == 1:  # some writers store 8-bit colours unscaled
             colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+        if self.no_data is not None and 0 <= self.no_data < len(colours):
+            # The tag will apply to colours, so that index alone must give its value.
+            mark = int(self.no_data)
+            colours = np.where(colours == mark, colours ^ 1, colours)
+            colours[mark] = mark
         if len(indices) > 1:
             self.changed["PlanarConfiguration"] = [1]
         indices = np.concatenate(indices.view(np.uint8) if indices.dtype == bool else indices, axis=-1)

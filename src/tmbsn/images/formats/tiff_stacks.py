@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+import numpy as np
 from tifffile import FILETYPE, PHOTOMETRIC, TiffFile, TiffPage
 
 GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
@@ -132,7 +133,9 @@ def _shaped_stack(page: TiffPage) -> Stack | None:
 
 
 def _stack_of_series(tiff: TiffFile) -> Stack | None:
-    return _without_plane(tiff.series[0].axes, tiff.series[0].shape, tiff.pages.first)
+    with np.errstate(all="ignore"):  # tifffile divides by whatever MetaMorph's tags hold
+        series = tiff.series[0]
+    return _without_plane(series.axes, series.shape, tiff.pages.first)
 
 
 def _without_plane(axes: str, shape: Sequence[int], page: TiffPage) -> Stack | None:
