@@ -282,7 +282,7 @@ def test_a_link_in_the_records_place_is_not_written_through(make, mean_engine):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX links and modes")
-@pytest.mark.parametrize("strength", [0])
+@pytest.mark.parametrize("strength", [0, 1])
 def test_a_private_file_gives_a_private_result(make, mean_engine, strength):
     make("in/a.png")
     Path("in/a.png").chmod(0o600)
