@@ -84,9 +84,10 @@ class MeanEngine:
     def __init__(self, channels: int = 3, alignment: int = 4, radius: int = 1) -> None:
         self.channels, self.alignment, self.radius = channels, alignment, radius
         self.batch_pixels = 0
+        self.takes_profile = False
         self.shapes: list[tuple[int, ...]] = []
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
+    def run(self, batch: np.ndarray, levels=None) -> np.ndarray:
         assert batch.dtype == np.float32 and batch.shape[1] == self.channels
         assert batch.shape[2] % self.alignment == batch.shape[3] % self.alignment == 0
         assert np.abs(batch - 0.5).max() <= 1

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tmbsn.synthesis import sharp_scene, simulate_pair, with_sensor_noise
+from tmbsn.synthesis import any_noise, sharp_scene, with_sensor_noise
 from tmbsn.synthesis.sensor import develop, photon_noise
 
 
@@ -13,7 +13,7 @@ def renoise(estimate, size, rng):
 
 
 @settings(max_examples=150)
-@given(st.sampled_from([simulate_pair, renoise]), st.integers(0, 2**32), st.sampled_from([24, 40]), st.floats(0, 1))
+@given(st.sampled_from([any_noise, renoise]), st.integers(0, 2**32), st.sampled_from([24, 40]), st.floats(0, 1))
 def test_every_pair_is_finite_rgb_and_follows_from_its_seed(simulate, seed, size, contrast):
     def pair():
         rng = np.random.default_rng(seed)

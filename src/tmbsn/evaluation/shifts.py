@@ -17,8 +17,9 @@ class _AtShift:
     results: Callable[[int, np.ndarray], np.ndarray]
     index: int
     batch_pixels: int = 0
+    takes_profile: bool = False
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
+    def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
         return self.results(self.index, batch)
 
 

@@ -64,6 +64,8 @@ class Fitter:
         largest_crop = self._dataset.smallest_side // _CROP_MULTIPLE * _CROP_MULTIPLE
         crop = min(recipes["student"].crop, largest_crop)
         self._student_recipe = recipes["student"].updated(crop=crop, **plan.student_settings)
+        if self._baseline:
+            self._student_recipe = replace(self._student_recipe, architecture=self._baseline.card.architecture)
 
     def train(self) -> None:
         plan = self._plan

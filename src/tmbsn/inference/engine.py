@@ -16,15 +16,16 @@ class Engine(Protocol):
     """A loaded network. `run` maps float32 NCHW in about 0..1 to the same shape, unclipped, or raises MemoryError.
 
     Sides are multiples of `alignment`, and no output depends on an input more than `radius` pixels away. It gains from
-    taking tiles together up to `batch_pixels`.
+    taking tiles together up to `batch_pixels`. If it `takes_profile`, it needs the noise `levels` of each tile.
     """
 
     channels: int
     alignment: int
     radius: int
     batch_pixels: int
+    takes_profile: bool
 
-    def run(self, batch: np.ndarray) -> np.ndarray: ...
+    def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray: ...
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,11 @@
 """Teachers anywhere, and students on a GPU, through PyTorch."""
 
-from tmbsn.models.networks import Network, on_device, to_network  # first, because it says how to install PyTorch
+from tmbsn.models.networks import (  # first, because it says how to install PyTorch
+    Network,
+    evaluating,
+    on_device,
+    to_network,
+)
 
 # isort: split
 from collections.abc import Sequence
@@ -24,6 +29,7 @@ class TorchEngine:
         self._device = next(network.parameters()).device
         self.channels, self.alignment = channels, network.alignment
         self.radius = network.radius + max(shifts, default=0)
+        self.takes_profile = "profile" in network.inputs
         self.half_precision = self._device.type != "cpu"
         self.batch_pixels = GPU_BATCH_PIXELS if self.half_precision and not shifts else 0
 
@@ -33,26 +39,27 @@ class TorchEngine:
         network = on_device(to_network(model), pick_device(device))
         return cls(network, model.card.channels, shifts or model.card.shifts)
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
-        results = self.run_each(batch)
+    def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
+        results = self.run_each(batch, levels)
         return results[0] if len(results) == 1 else results.mean(0)
 
     @torch.no_grad()
-    def run_each(self, batch: np.ndarray) -> np.ndarray:
+    def run_each(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
         """SNCHW: a teacher's result at each shift, or a student's one."""
         try:
             noisy = torch.tensor(batch, device=self._device).contiguous(memory_format=torch.channels_last)
-            results = self._forward(noisy, self.half_precision)
+            inputs = [noisy] if levels is None else [noisy, torch.tensor(levels, device=self._device)]
+            results = self._forward(inputs, self.half_precision)
             if self.half_precision and not results.isfinite().all():
-                results = self._forward(noisy, False)
+                results = self._forward(inputs, False)
             return results.contiguous().cpu().numpy()
         except RuntimeError as error:
             if "out of memory" not in str(error):  # MPS has no exception type for it
                 raise
         raise MemoryError  # outside the handler, whose traceback would keep the tensors alive
 
-    def _forward(self, noisy: Tensor, half_precision: bool) -> Tensor:
-        with torch.autocast(self._device.type, torch.float16, enabled=half_precision):
+    def _forward(self, inputs: list[Tensor], half_precision: bool) -> Tensor:
+        with torch.autocast(self._device.type, torch.float16, enabled=half_precision), evaluating(self._network):
             if isinstance(self._network, Teacher):
-                return self._network.at_shifts(noisy, self._shifts).float()
-            return self._network(noisy).float()[None]
+                return self._network.at_shifts(inputs[0], self._shifts).float()
+            return self._network(*inputs).float()[None]

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
 Role = Literal["teacher", "student"]
-KNOWN_INPUTS = ("pixels",)
+KNOWN_INPUTS = ("pixels", "profile")
 _LARGEST_SIZE = 4096  # far beyond any network, so that a damaged card cannot ask for endless padding
 
 

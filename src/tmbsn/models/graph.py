@@ -2,13 +2,14 @@
 
 import logging
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from tmbsn.errors import needs_extra
 from tmbsn.models.model import WEIGHTS
 from tmbsn.nn import Student, Teacher
+from tmbsn.noise.bands import SHAPE
 
 with needs_extra("train", "Converting a network to ONNX"):
     import onnx
@@ -17,12 +18,22 @@ OPSET = 20
 IR_VERSION = 9  # the newest that ONNX Runtime 1.17, and so chaiNNer, loads; it has all that opset 20 needs
 
 
+class Input(NamedTuple):
+    """A graph takes tensors like `example`, but for the axes in `sizes`."""
+
+    example: torch.Tensor
+    sizes: dict[int, Any] | None = None
+
+
 def export_graph(network: Student | Teacher, channels: int) -> bytes:
     """A graph for any batch of any aligned size, with the weights left out and referred to by name."""
     step = network.alignment
     sizes = {0: torch.export.Dim.DYNAMIC, 2: step * torch.export.Dim("rows"), 3: step * torch.export.Dim("columns")}
+    inputs = {"input": Input(torch.zeros(2, channels, 2 * step, 3 * step), sizes)}
+    if "profile" in network.inputs:
+        inputs["profile"] = Input(torch.zeros(2, *SHAPE), {0: torch.export.Dim.DYNAMIC})
     # Optimising would fold weights into new constants. ONNX Runtime optimises on loading.
-    proto = trace(network, torch.zeros(2, channels, 2 * step, 3 * step), sizes, optimise=False)
+    proto = trace(network, inputs, optimise=False)
     names = network.state_dict().keys()
     for tensor in proto.graph.initializer:
         if tensor.name in names:
@@ -31,18 +42,16 @@ def export_graph(network: Student | Teacher, channels: int) -> bytes:
     return proto.SerializeToString()
 
 
-def trace(
-    network: torch.nn.Module, example: torch.Tensor, sizes: dict[int, Any] | None, optimise: bool = True
-) -> onnx.ModelProto:
-    """A graph from `input` to `output`, for inputs like `example` but for the axes in `sizes`."""
+def trace(network: torch.nn.Module, inputs: dict[str, Input], optimise: bool = True) -> onnx.ModelProto:
+    """A graph from the named `inputs` to `output`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), needs_extra("train", "Converting a network to ONNX"):
         program = torch.onnx.export(
             network.eval(),
-            (example,),
-            input_names=["input"],
+            tuple(each.example for each in inputs.values()),
+            input_names=list(inputs),
             output_names=["output"],
-            dynamic_shapes=(sizes,) if sizes else None,
+            dynamic_shapes=tuple(each.sizes for each in inputs.values()),
             opset_version=OPSET,
             optimize=optimise,
             verbose=False,

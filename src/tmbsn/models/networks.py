@@ -1,5 +1,7 @@
 """Between models and PyTorch networks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,8 +20,13 @@ from tmbsn.nn.checks import check_input
 
 Network = nn.Teacher | nn.Student
 ARCHITECTURES: dict[str, type[Network]] = {
-    network.__name__: network for network in (nn.PaperTeacher, nn.CompactTeacher, nn.PaperStudent, nn.CompactStudent)
+    network.__name__: network
+    for network in (nn.PaperTeacher, nn.CompactTeacher, nn.PaperStudent, nn.CompactStudent, nn.ProfiledStudent)
 }
+
+
+def takes_profile(architecture: str) -> bool:
+    return architecture in ARCHITECTURES and "profile" in ARCHITECTURES[architecture].inputs
 
 
 def build_network(architecture: str, channels: int, options: dict[str, Any], seed: int = 0) -> Network:
@@ -57,6 +64,17 @@ def to_network(model: Model) -> Network:
     return network
 
 
+@contextmanager
+def evaluating(network: Network) -> Iterator[None]:
+    """Run a network as users do, even in the middle of its training."""
+    was_training = network.training
+    network.eval()
+    try:
+        yield
+    finally:
+        network.train(was_training)
+
+
 def on_device(network: Network, device: torch.device) -> Network:
     """The network on `device`, in the memory layout in which convolutions are fastest."""
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -79,6 +97,7 @@ def to_model(
         radius=network.radius,
         parameters=sum(array.size for array in weights.values()),
         bytes_per_pixel=bytes_per_pixel(type(network).__name__, options),
+        inputs=list(network.inputs),
         **history,
     )
     if card.role == "teacher":

@@ -36,12 +36,18 @@ def linear_light_loss(prediction: Tensor, noisy: Tensor) -> Tensor:
     """
     with torch.no_grad():
         estimate = prediction.clamp(0, 1)
-        light = _to_linear(estimate)
-        slope = 2.4 / 1.055 * ((estimate.clamp(min=0.04045) + 0.055) / 1.055) ** 1.4
-        margin = slope * _FLOOR
-        low, high = 1 - _MIRROR_CAP * (1 - light) - margin, _MIRROR_CAP * light + margin
-        target = estimate + (_to_linear(noisy).clamp(low, high) - light) / slope
+        target = estimate + linear_light_residual(estimate, noisy)
     return rms_loss(prediction, target)
+
+
+def linear_light_residual(estimate: Tensor, noisy: Tensor, cap: float = _MIRROR_CAP) -> Tensor:
+    """What `noisy` has beyond an `estimate` in 0..1: clipped as `linear_light_loss` says, and in units of sRGB."""
+    light = _to_linear(estimate)
+    slope = 2.4 / 1.055 * ((estimate.clamp(min=0.04045) + 0.055) / 1.055) ** 1.4
+    margin = slope * _FLOOR
+    low = 1 - cap * (1 - light) - margin
+    high = cap * light + margin
+    return (_to_linear(noisy).clamp(low, high) - light) / slope
 
 
 def rms_loss(prediction: Tensor, target: Tensor) -> Tensor:

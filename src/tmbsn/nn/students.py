@@ -10,12 +10,13 @@ from tmbsn.nn.folding import folded_level
 from tmbsn.nn.layers import UNetLevel, conv3x3, residual_block
 
 # Brings noise of a few levels to about unit scale inside the network. It scales weights, so it is free at inference.
-_NOISE_GAIN = 8.0
+NOISE_GAIN = 8.0
 
 
 class Student(nn.Module):
     """Maps NCHW to NCHW. Sides are multiples of `alignment`; no output depends on an input beyond `radius` pixels."""
 
+    inputs: tuple[str, ...] = ("pixels",)
     alignment: int
     radius: int
 
@@ -85,9 +86,9 @@ class CompactStudent(Student):
     def forward(self, x: Tensor) -> Tensor:
         # Reduced precision would round the input by more than faint noise, so the stem stays in float32.
         with torch.autocast(x.device.type, enabled=False):
-            features = F.conv2d(x, self.stem.weight * _NOISE_GAIN, self.stem.bias, stride=2, padding=1)
+            features = F.conv2d(x, self.stem.weight * NOISE_GAIN, self.stem.bias, stride=2, padding=1)
         no_bias = self.tail.weight[:, 0, 0, 0] * 0  # ONNX Runtime's fast convolutions need one
-        residual = F.conv2d(self.body(features), self.tail.weight / _NOISE_GAIN, no_bias, padding=1)
+        residual = F.conv2d(self.body(features), self.tail.weight / NOISE_GAIN, no_bias, padding=1)
         return x + F.pixel_shuffle(residual, 2)
 
 

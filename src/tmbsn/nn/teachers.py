@@ -17,6 +17,7 @@ class Teacher(nn.Module):
     that are multiples of `alignment`; no output depends on an input more than `radius + s` pixels away.
     """
 
+    inputs = ("pixels",)
     # Where "up" and "right" of each branch point once it has been turned back, as (up, right) steps.
     directions = ((1, 0), (0, 1)), ((0, -1), (1, 0)), ((-1, 0), (0, -1)), ((0, 1), (-1, 0))
 

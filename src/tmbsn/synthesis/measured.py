@@ -8,22 +8,25 @@ from numpy.random import Generator
 
 from tmbsn.images.sampling import Block
 from tmbsn.noise.patches import Patches, noise_patches
-from tmbsn.synthesis.draws import chance
 from tmbsn.synthesis.interface import Pair, Squares
 from tmbsn.synthesis.noise_model import NoiseModel
-from tmbsn.synthesis.pairs import with_sensor_noise
+from tmbsn.synthesis.ranges import Chance, Uniform
 from tmbsn.synthesis.scenes import sharp_scene
+from tmbsn.synthesis.synthesizers import with_sensor_noise
 
-# A noise model knows nothing of how demosaicing follows edges, so sRGB photos also get a simulated sensor's noise.
-_SENSOR_CHANCE = 0.5
-# All pages together measure noise best, unless they differ. One page alone may take its texture for noise.
-_OWN_MODEL_CHANCE = 0.5
-_GAIN_RANGE = (0.75, 1.25)  # around a page's measured gain
 _MOST_PAGE_MODELS = 36
 _BLOCKS_OF_A_PAGE_MODEL = 12
 # The sRGB curve.
 _TONE_CURVE_TOE = 0.055
 _GAMMA = 2.4
+
+
+class Imitation:
+    # A noise model knows nothing of how demosaicing follows edges, so sRGB photos also get a simulated sensor's noise.
+    simulated_sensor = Chance(0.5)
+    # All pages together measure noise best, unless they differ. One page alone may take its texture for noise.
+    own_model = Chance(0.5)
+    gain = Uniform(0.75, 1.25)  # of a page's measured gain
 
 
 class MeasuredNoise:
@@ -50,11 +53,11 @@ class MeasuredNoise:
 
     def __call__(self, squares: Squares, size: int, rng: Generator) -> Pair:
         scene = sharp_scene(squares, size, rng, self._hidden_detail)
-        if self._is_srgb and chance(rng, _SENSOR_CHANCE):
+        if self._is_srgb and Imitation.simulated_sensor(rng):
             return Pair(with_sensor_noise(scene, rng), scene)
         page = int(rng.choice(list(self._shared.gains)))
-        model = self._own.get(page, self._shared) if chance(rng, _OWN_MODEL_CHANCE) else self._shared
-        gain = model.gains[page] * rng.uniform(*_GAIN_RANGE)
+        model = self._own.get(page, self._shared) if Imitation.own_model(rng) else self._shared
+        gain = model.gains[page] * Imitation.gain(rng)
         noise = model.noise(scene[..., : self._channels], gain, rng)
         return Pair(_add_before_tone_curve(scene, noise) if self._is_srgb else scene + noise, scene)
 

@@ -14,6 +14,7 @@ from tmbsn.images.find import StrPath
 from tmbsn.images.sampling import Source
 from tmbsn.models import Model, ModelSource
 from tmbsn.models.card import Role
+from tmbsn.models.networks import takes_profile
 from tmbsn.nn.devices import recycled_memory
 from tmbsn.synthesis import any_noise, sensor_noise
 from tmbsn.training import reading, workers
@@ -88,7 +89,12 @@ def train_student(
         if clean:
             photos = run.read("clean", clean, clean_sources, torch.device("cpu"), rgb=True)  # where noise is simulated
             crops = synthetic_crops(
-                any_noise, lambda side, step, rng: photos.square(side, rng), recipe.crop, from_clean, options.seed
+                any_noise,
+                lambda side, step, rng: photos.square(side, rng),
+                recipe.crop,
+                from_clean,
+                options.seed,
+                takes_profile(recipe.architecture),
             )
             mix.append((crops, from_clean))
         return run.train(student_objective(mix, recipe, run.runner.device), channels)
@@ -139,6 +145,8 @@ class _Run:
         self._saved = read_checkpoint(beside(output, "checkpoint"))
         self.recipe = recipe.resuming(self._saved.settings) if self._saved else recipe
         self._start = self.load_parent("starting model", options.start_from) if options.start_from else None
+        if self._start and takes_profile(self._start.card.architecture) != takes_profile(self.recipe.architecture):
+            self.recipe = replace(self.recipe, architecture=self._start.card.architecture)
 
     def load_parent(self, part: str, source: ModelSource) -> Model:
         model = self.runner.load_parent(source)

@@ -10,10 +10,14 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Crop:
-    """CHW `noisy` pixels and their TCHW `targets`. A batch is a `Crop` too, with one more axis in front of each."""
+    """CHW `noisy` pixels, their TCHW `targets` and, for a student that takes them, the `levels` of their noise profile.
+
+    A batch is a `Crop` too, with one more axis in front of each.
+    """
 
     noisy: Tensor
     targets: Tensor
+    levels: Tensor | None = None
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Crop":
         """The same cut, turn or conversion of the pixels and of their targets."""
@@ -24,7 +28,8 @@ class Crop:
 
     @staticmethod
     def stack(crops: Sequence["Crop"]) -> "Crop":
-        return Crop(**{name: torch.stack([getattr(crop, name) for crop in crops]) for name in vars(crops[0])})
+        names = [name for name, value in vars(crops[0]).items() if value is not None]
+        return Crop(**{name: torch.stack([getattr(crop, name) for crop in crops]) for name in names})
 
 
 # For a step, one crop for each generator.

@@ -55,7 +55,7 @@ def student_objective(mix: BatchMix, recipe: Recipe, device: torch.device) -> Ob
         batch = _batch(mix, step, draws, device)
         noisy = batch.noisy.contiguous(memory_format=torch.channels_last)
         targets = batch.targets.transpose(0, 1)
-        prediction = network(noisy)
+        prediction = network(noisy) if batch.levels is None else network(noisy, batch.levels.to(device))
         if recipe.loss == "psnr":
             return psnr_loss(prediction[_INTERIOR], targets[0][_INTERIOR])
         owners = np.stack([rng.integers(len(targets), size=(1, *noisy.shape[2:])) for rng in draws.values()])

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tmbsn.atomic import atomic_write
+from tmbsn.images.series import Series
+from tmbsn.images.transform import IDENTITY
 from tmbsn.models.model import BORDER
-from tmbsn.models.networks import Network
+from tmbsn.models.networks import Network, evaluating
 from tmbsn.nn import Teacher
 from tmbsn.nn.devices import fast_precision
+from tmbsn.noise.measurement import measure_levels
 from tmbsn.training.recipe import Recipe
-from tmbsn.training.views import undo_view, view
+from tmbsn.training.views import to_array, undo_view, view
 
 INSIDE_BORDER = (..., slice(BORDER, -BORDER), slice(BORDER, -BORDER))
 # A teacher looks four ways by design. A student gains from being shown the image in several.
@@ -31,7 +35,8 @@ def predictor(network: Network, recipe: Recipe, views: Sequence[int] = _STUDENT_
 
     def estimate(noisy: Tensor) -> Tensor:
         if not isinstance(network, Teacher):
-            return torch.stack([_seen_in(network, noisy, index) for index in views]).mean(0, keepdim=True)
+            profiles = [torch.stack([measured_levels(image) for image in noisy])] if "profile" in network.inputs else []
+            return torch.stack([_seen_in(network, noisy, profiles, index) for index in views]).mean(0, keepdim=True)
         at_shifts = network.at_shifts(noisy, recipe.target_shifts).float()
         return at_shifts if recipe.loss == "recharged" else at_shifts.mean(0, keepdim=True)
 
@@ -40,15 +45,22 @@ def predictor(network: Network, recipe: Recipe, views: Sequence[int] = _STUDENT_
         height, width = bordered.shape[-2:]
         padding = (0, -width % network.alignment, 0, -height % network.alignment)
         aligned = F.pad(bordered.to(device), padding, "replicate")
-        with fast_precision(device, recipe.precision == "auto"):
+        with fast_precision(device, recipe.precision == "auto"), evaluating(network):
             estimates = estimate(aligned)
         return estimates[..., :height, :width][INSIDE_BORDER].to(bordered.device)
 
     return predict
 
 
-def _seen_in(network: Network, noisy: Tensor, index: int) -> Tensor:
-    return undo_view(network(view(noisy, index).contiguous(memory_format=torch.channels_last)), index)
+def measured_levels(noisy: Tensor) -> Tensor:
+    """The profile that denoising would measure in a CHW image."""
+    series = replace(Series.of_array(to_array(noisy), alpha=False), known_transform=IDENTITY)
+    return torch.from_numpy(measure_levels(series.groups()[0])).to(noisy.device)
+
+
+def _seen_in(network: Network, noisy: Tensor, profiles: list[Tensor], index: int) -> Tensor:
+    seen = view(noisy, index).contiguous(memory_format=torch.channels_last)
+    return undo_view(network(seen, *profiles), index)
 
 
 def stored(predict: Predictor, identity: object, folder: Path | None) -> Predictor:

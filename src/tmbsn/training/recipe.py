@@ -46,6 +46,7 @@ class Recipe:
     cached_blocks: int = 1000
     simulated: float = 0.75
     renoised: float = 0.0
+    anchored: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -61,6 +62,8 @@ class Recipe:
         shifts = self.target_shifts if isinstance(self.target_shifts, list) else []
         self._check("target_shifts", bool(shifts) and all(_is_whole(s, 0) for s in shifts), "a list of shifts from 0")
         self._check("cached_blocks", bool(self.cached_blocks or not self.renoised), "above 0 for renoised crops")
+        self._check("anchored", isinstance(self.anchored, bool), "true or false")
+        self._check("anchored", not self.anchored or self.loss == "psnr", "false unless the loss is psnr")
         self._check("architecture", isinstance(self.architecture, str), "a name")
         self._check("options", isinstance(self.options, dict), "a table")
         self._check("minutes", bool(self.steps or self.minutes), "above 0 unless steps is given")

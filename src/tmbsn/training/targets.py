@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tmbsn.models.model import BORDER
+from tmbsn.models.networks import takes_profile
 from tmbsn.synthesis import Synthesizer
+from tmbsn.training.anchoring import anchored
 from tmbsn.training.crops import BatchMix, Crop, CropSource
 from tmbsn.training.dataset import Dataset
-from tmbsn.training.predictors import INSIDE_BORDER, Predictor
+from tmbsn.training.predictors import INSIDE_BORDER, Predictor, measured_levels
 from tmbsn.training.recipe import Recipe
 from tmbsn.training.synthetic import synthetic_crops
 
@@ -35,6 +37,8 @@ def make_targets(estimated: Crop, recipe: Recipe, weights: np.ndarray | None = N
 
     The recharged loss takes each estimate. Any other takes their mean, or their sum with `weights`.
     """
+    if takes_profile(recipe.architecture):
+        estimated = replace(estimated, levels=measured_levels(estimated.noisy))
     if recipe.loss == "recharged":
         return estimated
     estimates = estimated.targets.float()
@@ -42,6 +46,8 @@ def make_targets(estimated: Crop, recipe: Recipe, weights: np.ndarray | None = N
         target = estimates.mean(0, keepdim=True)
     else:
         target = (estimates.new_tensor(weights).view(-1, 1, 1, 1) * estimates).sum(0, keepdim=True)
+    if recipe.anchored:
+        target = anchored(target, estimated.noisy.float()[None])
     return replace(estimated, targets=target)
 
 
@@ -62,7 +68,8 @@ class TargetBlocks:
             return self._square(side, step, rng).targets[0]
 
         renoised = round(count * recipe.renoised)
-        return [(real, count - renoised), (synthetic_crops(synthesize, scenes, recipe.crop, renoised, seed), renoised)]
+        synthetic = synthetic_crops(synthesize, scenes, recipe.crop, renoised, seed, takes_profile(recipe.architecture))
+        return [(real, count - renoised), (synthetic, renoised)]
 
     def _square(self, side: int, step: int, rng: Generator) -> Crop:
         """A random square of `side` pixels, or as many as its block has."""

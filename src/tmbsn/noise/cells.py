@@ -1,0 +1,72 @@
+"""A bounded sample of the cells of a series, from which its noise is measured."""
+
+import numpy as np
+
+from tmbsn.images.series import ChannelGroup
+from tmbsn.images.transform import HEADROOM
+from tmbsn.noise.bands import CELL, nearest_knot
+
+# Whole strips are read, which suits every store, and cells are then chosen among them.
+_MOST_READ = 4096
+_MOST_FRAMES = 32
+# So that a brightness which is rare, such as that of one bright cell, is measured as well as a common one.
+_MOST_AT_A_KNOT = 128
+_MOST_MISSING = 0.1  # of a cell's values
+_JPEG_BLOCK = 8
+
+
+def sample_cells(group: ChannelGroup) -> np.ndarray:
+    """Nx3x32x32 cells in network units, the same on every call. One channel is given as three equal ones."""
+    series = group.series
+    tops = _starts(series.height)
+    lefts = _starts(series.width)
+    lefts = lefts[_spread(len(lefts), _MOST_READ)]
+    frames = _spread(series.frame_count, min(_MOST_FRAMES, _MOST_READ // len(lefts)))
+    strips = [(frame, top) for top in tops for frame in frames]
+    order = np.random.default_rng(0).permutation(len(strips))
+    chosen = sorted(strips[index] for index in order[: _MOST_READ // len(lefts)])
+    stored = np.concatenate([_cut(group.read(frame, slice(top, top + CELL)), lefts) for frame, top in chosen])
+
+    coarse = group.to_unit(stored[:, 1::4, 1::4]).reshape(len(stored), -1)
+    is_usable = np.isfinite(coarse).mean(1) >= 1 - _MOST_MISSING
+    is_usable &= (coarse != coarse[:, :1]).any(1) | (stored != stored[:, :1, :1]).any((1, 2, 3))
+    if not is_usable.any():
+        return np.zeros((1, 3, CELL, CELL), np.float32)
+    usable = np.flatnonzero(is_usable)
+    brightness = np.nanmean(coarse[usable].clip(0, 1), 1)
+    kept = usable[_balanced(nearest_knot(brightness))]
+    return _for_estimator(group.to_unit(stored[kept]))
+
+
+def _starts(length: int) -> np.ndarray:
+    """Of cells that cover a `length`, and lie on JPEG's grid."""
+    last = max(0, length - CELL) // _JPEG_BLOCK * _JPEG_BLOCK
+    return np.unique([*range(0, last, CELL), last])
+
+
+def _spread(count: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `count`, evenly apart."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _cut(strip: np.ndarray, lefts: np.ndarray) -> np.ndarray:
+    """NxHxWxC cells. A picture that is smaller than a cell is mirrored to fill one."""
+    shortfall = [(0, max(0, CELL - length)) for length in strip.shape[:2]]
+    if any(after for _, after in shortfall):
+        strip = np.pad(strip, [*shortfall, (0, 0)], mode="symmetric")
+    return np.stack([strip[:, left : left + CELL] for left in lefts])
+
+
+def _balanced(knots: np.ndarray) -> np.ndarray:
+    members = (np.flatnonzero(knots == knot) for knot in np.unique(knots))
+    return np.concatenate([each[_spread(len(each), _MOST_AT_A_KNOT)] for each in members])
+
+
+def _for_estimator(cells: np.ndarray) -> np.ndarray:
+    """Without the missing values and hot pixels that would swamp a variance."""
+    cells = np.moveaxis(cells, -1, 1).clip(-HEADROOM, 1 + HEADROOM)
+    is_missing = np.isnan(cells)
+    if is_missing.any():
+        means = np.nansum(cells, (2, 3), keepdims=True) / (~is_missing).sum((2, 3), keepdims=True).clip(1)
+        cells = np.where(is_missing, means, cells)
+    return np.ascontiguousarray(np.broadcast_to(cells, (len(cells), 3, CELL, CELL)), np.float32)
