@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from tmbsn.models import Model, bundled_names, load_model
     from tmbsn.models.export import export
     from tmbsn.models.networks import load_network
-    from tmbsn.noise import analyze
+    from tmbsn.noise import NoiseProfile, analyze
 
 __all__ = [
     "Model",
+    "NoiseProfile",
     "Preview",
     "Result",
     "TmbsnError",
@@ -33,6 +34,7 @@ __all__ = [
 # Imported on first use, so that `import tmbsn` and `tmbsn --help` stay quick.
 _MODULES = {
     "Model": "tmbsn.models",
+    "NoiseProfile": "tmbsn.noise",
     "Preview": "tmbsn.inference.preview",
     "Result": "tmbsn.inference.batch",
     "analyze": "tmbsn.noise",

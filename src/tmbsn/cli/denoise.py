@@ -24,6 +24,12 @@ def denoise(
         Path, typer.Option("--output", "-o", metavar="OUT", help="A folder, or a file name for one image.")
     ],
     model: ModelName = "default",
+    noise: Annotated[
+        float, typer.Option(metavar="X", help="Treat the noise as X times the measured, from 0.25 to 4.")
+    ] = 1.0,
+    profile: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A noise profile from `analyze --save`, for every image.")
+    ] = None,
     strength: Annotated[float, typer.Option(metavar="X", help="From 0 (unchanged) to 1.")] = 1.0,
     luma: Annotated[float | None, typer.Option(metavar="X", help="The strength for brightness noise alone.")] = None,
     chroma: Annotated[float | None, typer.Option(metavar="X", help="The strength for colour noise alone.")] = None,
@@ -47,6 +53,8 @@ def denoise(
             strength,
             luma=luma,
             chroma=chroma,
+            noise=noise,
+            profile=profile,
             format=format,
             overwrite=overwrite,
             device=device,

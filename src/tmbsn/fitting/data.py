@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.sampling import BLOCK, Block, Sources, sample_blocks
-from tmbsn.noise.analysis import MAX_BYTES, MAX_SAMPLES, describe
+from tmbsn.images.sampling import BLOCK, Block, Sources
+from tmbsn.noise.analysis import MAX_BYTES, MAX_SAMPLES, describe, survey
 from tmbsn.noise.patches import cut_patches, noise_patches
 from tmbsn.synthesis.measured import MeasuredNoise, rough_brightness
 from tmbsn.training.dataset import Dataset, TrainingImage
@@ -28,7 +28,7 @@ class FitSample:
 
     def __init__(self, inputs: Sources, minutes: float) -> None:
         factor = float(np.clip(minutes / _USUAL_MINUTES, *_SAMPLE_FACTOR_RANGE))
-        sample = sample_blocks(inputs, round(MAX_SAMPLES * factor), round(_DECODING_FACTOR * MAX_BYTES * factor))
+        sample, profiles = survey(inputs, round(MAX_SAMPLES * factor), round(_DECODING_FACTOR * MAX_BYTES * factor))
         if len(sample.blocks) < FEWEST_BLOCKS:
             raise TmbsnError(
                 f"the images are too small to fit on: they make {len(sample.blocks)} of the {FEWEST_BLOCKS} blocks of "
@@ -43,7 +43,7 @@ class FitSample:
         measured = replace(sample, blocks=sample.blocks[:_MEASURED_BLOCKS])
         self._patches = cut_patches(measured.blocks)
         self._flat = noise_patches(self._patches)
-        self.analysis = describe(measured, self._flat)
+        self.analysis = describe(measured, profiles, self._flat)
         if self._has_channels_apart:
             self._patches = self._patches.channels_apart()
             self._flat = noise_patches(self._patches)

@@ -110,3 +110,8 @@ def _walk(folder: Path, skip: set[str]) -> Iterator[Path | PassedOver]:
                 yield from _walk(entry, skip)
         except OSError:  # only trying tells: on Windows, `os.access` allows every folder
             yield PassedOver(entry, "unreadable")
+
+
+def is_folder(path: Path) -> bool:
+    """Whether a path holds images, and is not one itself."""
+    return path.is_dir()

@@ -3,7 +3,7 @@
 import heapq
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from pathlib import Path
@@ -13,7 +13,6 @@ import numpy as np
 from tmbsn.errors import TmbsnError
 from tmbsn.images.find import StrPath, find_noisy_images
 from tmbsn.images.series import Series, read_series
-from tmbsn.images.transform import ValueTransform
 
 BLOCK = 256  # the longest side of a block
 SMALLEST = 64  # the shortest side of a usable frame
@@ -25,22 +24,15 @@ Sources = Source | Sequence[Source]
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A rectangle of one frame: float32 HWC `pixels` in network units, and the transform of each channel.
-
-    Blocks of one frame share a `page` number.
-    """
+    """A rectangle of one frame: float32 HWC `pixels` in network units. Blocks of one frame share a `page` number."""
 
     pixels: np.ndarray
-    transforms: tuple[ValueTransform, ...]
     page: int
 
     def planes(self) -> list["Block"]:
         """A grey block for each channel, as if each were a frame of its own."""
-        count = len(self.transforms)
-        return [
-            Block(self.pixels[..., channel : channel + 1], (transform,), self.page * count + channel)
-            for channel, transform in enumerate(self.transforms)
-        ]
+        count = self.pixels.shape[2]
+        return [Block(self.pixels[..., channel : channel + 1], self.page * count + channel) for channel in range(count)]
 
 
 @dataclass
@@ -64,8 +56,13 @@ def list_sources(sources: Sources) -> list[Path | np.ndarray]:
     return [*arrays, *files]
 
 
-def sample_blocks(sources: Sources, max_values: int, max_bytes: int) -> Sample:
-    """Blocks that hold about `max_values` values, from images opened in a fixed random order up to `max_bytes`."""
+def sample_blocks(
+    sources: Sources, max_values: int, max_bytes: int, on_series: Callable[[Series], None] = lambda series: None
+) -> Sample:
+    """Blocks that hold about `max_values` values, from images opened in a fixed random order up to `max_bytes`.
+
+    `on_series` is shown each series that is used, while it is open.
+    """
     listed = list_sources(sources)
     rng = np.random.default_rng(0)
     sample = Sample(len(listed))
@@ -95,6 +92,8 @@ def sample_blocks(sources: Sources, max_values: int, max_bytes: int) -> Sample:
             sample.types.add(series.dtype)
             decoded_bytes += series.height * series.width * series.channels * series.dtype.itemsize
             reservoir.offer(series, frame)
+        for series in dict.fromkeys(series for series, _ in frames):
+            on_series(series)
     sample.blocks = reservoir.blocks()
     if not sample.blocks:
         raise TmbsnError(sample.skipped[0])
@@ -123,9 +122,8 @@ class _Reservoir:
             if is_full and keys[index] < self._heap[0][0]:
                 return
             pixels = np.ascontiguousarray(series.read_unit(frame, *places[index])[..., :channels])
-            transforms = tuple(group.transform for group in groups for _ in range(group.channel_count))
             enter = heapq.heapreplace if is_full else heapq.heappush
-            enter(self._heap, (float(keys[index]), Block(pixels, transforms, self._frames)))
+            enter(self._heap, (float(keys[index]), Block(pixels, self._frames)))
 
     def blocks(self) -> list[Block]:
         """In a random order."""

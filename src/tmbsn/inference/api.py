@@ -11,6 +11,8 @@ from tmbsn.errors import TmbsnError
 from tmbsn.images import Page, Series, read_image
 from tmbsn.images.find import StrPath
 from tmbsn.inference.correction import Strength
+from tmbsn.inference.images import clean_image
+from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
 from tmbsn.models import ModelSource
 
@@ -18,6 +20,8 @@ from tmbsn.models import ModelSource
 class Options(TypedDict, total=False):
     luma: float | None
     chroma: float | None
+    noise: float
+    profile: ProfileSource
     alpha: bool | None
     device: str
     threads: int | None
@@ -38,6 +42,8 @@ def denoise(
     *,
     luma: float | None = None,
     chroma: float | None = None,
+    noise: float = 1.0,
+    profile: ProfileSource = None,
     alpha: bool | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -49,8 +55,11 @@ def denoise(
     back as one, with its `info`. A path comes back as an array of its values as stored, with several pages stacked.
 
     `strength` runs from 0 (the input) to 1. `luma` and `chroma` replace it for brightness and for colour.
+    The noise is taken to be `noise` times what is measured in the image, or times a `profile` from `analyze`.
     """
-    denoiser = Denoiser.open(model, Strength.of(strength, luma, chroma), device, threads)
+    denoiser = Denoiser.open(
+        model, Strength.of(strength, luma, chroma), NoiseSetting.of(noise, profile), device, threads
+    )
     if isinstance(image, str | os.PathLike):
         return _from_path(Path(image), denoiser)
     if isinstance(image, Image.Image):
@@ -64,10 +73,11 @@ def denoise(
 
 
 def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:
-    pages = read_image(path).full_pages
+    image = read_image(path)
+    clean_image(image, denoiser)
+    pages = image.full_pages
     if len({(page.pixels.shape, page.pixels.dtype, page.alpha is None) for page in pages}) > 1:
         raise TmbsnError(f"{path}: its pages differ in size or type and make no one array; use denoise_files")
-    denoiser.clean(pages)
     values = pages[0].interleaved() if len(pages) == 1 else np.stack([page.interleaved() for page in pages])
     return values[..., 0] if values.shape[-1] == 1 else values
 

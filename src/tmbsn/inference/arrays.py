@@ -11,6 +11,7 @@ from tmbsn.images.series import ALL, ChannelGroup, Series
 from tmbsn.images.transform import ValueTransform
 from tmbsn.inference.correction import FULL_STRENGTH, Strength, Tile
 from tmbsn.inference.engine import Engine
+from tmbsn.inference.noise_setting import AS_MEASURED, NoiseSetting
 from tmbsn.inference.tiles import Span, plan_tiles
 from tmbsn.models.model import NEIGHBOURHOOD
 
@@ -25,6 +26,7 @@ def denoise_region(
     engine: Engine,
     strength: Strength = FULL_STRENGTH,
     *,
+    noise: NoiseSetting = AS_MEASURED,
     frame: int = 0,
     rows: slice = ALL,
     columns: slice = ALL,
@@ -51,12 +53,13 @@ def denoise_region(
     size = series.height, series.width
     batch_pixels = engine.batch_pixels
     for group in series.groups(engine.channels):
+        levels = noise.levels(group, engine)
         while True:
             places = plan_tiles(*size, engine.alignment, overlap, tile_pixels, (wanted_rows, wanted_columns))
             together = max(1, batch_pixels // (len(places[0][0].fed) * len(places[0][1].fed)))
             batches = [places[start : start + together] for start in range(0, len(places), together)]
             try:
-                _run(group, frame, batches, engine, strength, store, advance)
+                _run(group, frame, batches, engine, levels, strength, store, advance)
                 break
             except MemoryError:  # try again with fewer tiles at once, and then with smaller ones
                 if together > 1:
@@ -95,6 +98,7 @@ def _run(
     frame: int,
     batches: list[list[tuple[Span, Span]]],
     engine: Engine,
+    levels: np.ndarray | None,
     strength: Strength,
     store: Callable[[Tile, np.ndarray], None],
     advance: Advance,
@@ -105,7 +109,8 @@ def _run(
         return [Tile(group, frame, rows, columns, engine.channels) for rows, columns in places]
 
     def run(tiles: list[Tile]) -> np.ndarray:
-        return engine.run(tiles[0].fed[None] if len(tiles) == 1 else np.stack([tile.fed for tile in tiles]))
+        batch = tiles[0].fed[None] if len(tiles) == 1 else np.stack([tile.fed for tile in tiles])
+        return engine.run(batch, None if levels is None else np.stack([levels] * len(tiles)))
 
     def finish(tiles: list[Tile], outputs: np.ndarray) -> int:
         values = 0

@@ -14,6 +14,8 @@ from tmbsn.images import ImageFile, read_image, write_image
 from tmbsn.images.files import UnfaithfulResult, naming
 from tmbsn.images.find import PassedOver, StrPath
 from tmbsn.inference.correction import Strength
+from tmbsn.inference.images import clean_image
+from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import FALLBACK, Job, plan_jobs
 from tmbsn.inference.settings import Settings
@@ -47,6 +49,8 @@ def denoise_files(
     *,
     luma: float | None = None,
     chroma: float | None = None,
+    noise: float = 1.0,
+    profile: ProfileSource = None,
     format: str | None = None,
     overwrite: bool = False,
     device: str = "auto",
@@ -64,8 +68,8 @@ def denoise_files(
     jobs = plan_jobs(inputs, Path(output), format, on_passed_over)[worker().rank :: worker().total]
     amounts = Strength.of(strength, luma, chroma)
     loaded = load_model(model)
-    denoiser = Denoiser.open(loaded, amounts, device, threads)
-    return run_jobs(jobs, denoiser, Settings.of(loaded, amounts), overwrite, on_result, on_progress)
+    denoiser = Denoiser.open(loaded, amounts, NoiseSetting.of(noise, profile), device, threads)
+    return run_jobs(jobs, denoiser, Settings.of(loaded, amounts, denoiser.noise), overwrite, on_result, on_progress)
 
 
 def run_jobs(
@@ -113,7 +117,7 @@ def run_jobs(
                 on_progress(index + done / total, len(todo))
 
             with naming(job.source, "denoise"):
-                denoiser.clean(image.pages, advance)
+                clean_image(image, denoiser, advance)
             finish_writing()
             writing.append(pool.submit(_write, job, image, settings, bool(denoiser.strength)))
             if not is_small:

@@ -6,6 +6,7 @@ from tmbsn.images import Page, Series
 from tmbsn.inference.arrays import TILE_PIXELS, Advance, denoise_region
 from tmbsn.inference.correction import FULL_STRENGTH, Strength
 from tmbsn.inference.engine import Engine, open_engine
+from tmbsn.inference.noise_setting import AS_MEASURED, NoiseSetting
 from tmbsn.models import ModelSource, load_model
 
 # Larger tiles waste less on overlap. With this much for the network, a 24 MP photo stays under 1 GB.
@@ -19,12 +20,21 @@ class Denoiser:
     engine: Engine
     strength: Strength = FULL_STRENGTH
     tile_pixels: int = TILE_PIXELS
+    noise: NoiseSetting = AS_MEASURED
+    # What `engine` was opened from, for a file that needs another model, as a raw does.
+    source: ModelSource | None = None
+    device: str = "auto"
+    threads: int | None = None
 
     @classmethod
-    def open(cls, source: ModelSource, strength: Strength, device: str, threads: int | None) -> "Denoiser":
+    def open(
+        cls, source: ModelSource, strength: Strength, noise: NoiseSetting, device: str, threads: int | None
+    ) -> "Denoiser":
         model = load_model(source)
         tile_pixels = max(TILE_PIXELS, TILE_BYTES // model.card.bytes_per_pixel)
-        return cls(open_engine(model, device, threads), strength, tile_pixels)
+        engine = open_engine(model, device, threads)
+        noise.check(engine)
+        return cls(engine, strength, tile_pixels, noise, model, device, threads)
 
     def clean(self, pages: list[Page], advance: Advance = lambda values: None) -> None:
         for series in Series.of_pages(pages):
@@ -34,6 +44,12 @@ class Denoiser:
         # Each channel group is measured for the first frame, and so before any frame has changed.
         for frame in range(series.frame_count):
             result = denoise_region(
-                series, self.engine, self.strength, frame=frame, tile_pixels=self.tile_pixels, advance=advance
+                series,
+                self.engine,
+                self.strength,
+                noise=self.noise,
+                frame=frame,
+                tile_pixels=self.tile_pixels,
+                advance=advance,
             )
             series.write(frame, result)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.files import can_save, identify, naming
-from tmbsn.images.find import PassedOver, StrPath, earlier_results, existing_paths, images_in
+from tmbsn.images.find import PassedOver, StrPath, earlier_results, existing_paths, images_in, is_folder
 from tmbsn.images.signatures import SUFFIXES, format_of_suffix
 from tmbsn.outputs import among_inputs, refuse_inputs, refuse_unreachable
 from tmbsn.record import Records
@@ -50,9 +50,9 @@ def plan_jobs(
     if suffix is not None:
         _writable_format(suffix)
     records = Records()
-    is_one_file = len(paths) == 1 and not paths[0].is_dir()
+    is_one_file = len(paths) == 1 and not is_folder(paths[0])
     looks_like_file = format_of_suffix(output.suffix) or (is_one_file and re.fullmatch(r"\.[A-Za-z]{3}", output.suffix))
-    if output.is_dir() or not (output.exists() or looks_like_file):
+    if is_folder(output) or not (output.exists() or looks_like_file):
         jobs = _jobs_into_folder(paths, output, suffix, records, on_passed_over)
     elif not is_one_file:
         raise TmbsnError(f"{output}: the output for a folder or for several files must be a folder")
@@ -96,7 +96,7 @@ def _mirrored(paths: list[Path], output: Path, on_passed_over: Callable[[PassedO
     names = {}
     for root, name in _root_names(roots).items():
         path = roots[root]
-        if len(roots) == 1 and path.is_dir():
+        if len(roots) == 1 and is_folder(path):
             name = Path()
         for source in images_in(path, [output], on_passed_over):
             if _absolute(source) not in seen:

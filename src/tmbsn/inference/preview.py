@@ -14,6 +14,7 @@ from tmbsn.images.find import StrPath
 from tmbsn.inference.arrays import denoise_region
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.engine import Engine, open_engine
+from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.models import ModelSource, load_model
 
 
@@ -23,12 +24,13 @@ class _Remembering:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.batch_pixels = engine, engine.batch_pixels
         self.channels, self.alignment, self.radius = engine.channels, engine.alignment, engine.radius
+        self.takes_profile = engine.takes_profile
         self._outputs: dict[bytes, np.ndarray] = {}
 
-    def run(self, batch: np.ndarray) -> np.ndarray:
-        key = hashlib.sha1(batch.tobytes()).digest()
+    def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
+        key = hashlib.sha1(batch.tobytes() + (b"" if levels is None else levels.tobytes())).digest()
         if key not in self._outputs:
-            self._outputs[key] = self.engine.run(batch)
+            self._outputs[key] = self.engine.run(batch, levels)
         return self._outputs[key]
 
 
@@ -65,21 +67,25 @@ class Preview:
         *,
         luma: float | None = None,
         chroma: float | None = None,
+        noise: float = 1.0,
+        profile: ProfileSource = None,
         device: str = "auto",
     ) -> tuple[np.ndarray, np.ndarray]:
         """A region before and after, as in the whole image's result. Changing only a strength runs no network."""
         if not (0 <= top < self.height and 0 <= left < self.width and min(height, width) > 0):
             raise TmbsnError(f"no region of {width}x{height} at ({left}, {top}) in {self.width}x{self.height} pixels")
         engine = open_engine(load_model(model), device)
-        if self._last is None or self._last[0] != (engine, top, left, height, width):
-            self._last = (engine, top, left, height, width), _Remembering(engine)
+        told = NoiseSetting.of(noise, profile)
+        asked = engine, told, top, left, height, width
+        if self._last is None or self._last[0] != asked:
+            self._last = asked, _Remembering(engine)
 
         shown = np.s_[top : top + height, left : left + width]
         rows = _extent(self._rows[shown])
         columns = _extent(self._columns[shown])
         amounts = Strength.of(strength, luma, chroma)
         before = self._series.read(rows=rows, columns=columns)
-        after = denoise_region(self._series, self._last[1], amounts, rows=rows, columns=columns)
+        after = denoise_region(self._series, self._last[1], amounts, noise=told, rows=rows, columns=columns)
         return upright(before, self._orientation).copy(), upright(after, self._orientation).copy()
 
     def for_display(self, pixels: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
 """The choices that decide a result's pixels, as they are recorded beside it."""
 
+import json
+import zlib
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from tmbsn.inference.correction import Strength
+from tmbsn.inference.noise_setting import NoiseSetting
 from tmbsn.models import Model
 
 
@@ -13,16 +16,21 @@ class Settings:
 
     model: str = ""  # a checksum, since a path would not tell of new weights, and would show the user's folders
     strength: str = "1"
+    noise: str = "1"
+    profile: str | None = None  # a checksum
 
     @classmethod
-    def of(cls, model: Model, strength: Strength) -> "Settings":
+    def of(cls, model: Model, strength: Strength, noise: NoiseSetting) -> "Settings":
         amount = f"{strength.luma:g}"
         if strength.chroma != strength.luma:
             amount += f" for luma and {strength.chroma:g} for chroma"
-        return cls(model=f"{model.checksum:08x}", strength=amount)
+        profile = None
+        if noise.profile is not None:
+            profile = f"{zlib.crc32(json.dumps(noise.profile.to_dict()).encode()):08x}"
+        return cls(model=f"{model.checksum:08x}", strength=amount, noise=f"{noise.factor:g}", profile=profile)
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """Those of the recorded settings that are not these, in words."""
         earlier = {field.name: recorded.get(field.name, field.default) for field in fields(self)}
         changed = [name for name, value in asdict(self).items() if earlier[name] != value]
-        return ["another model" if name == "model" else f"{name} {earlier[name]}" for name in changed]
+        return [f"another {name}" if name in ("model", "profile") else f"{name} {earlier[name]}" for name in changed]

@@ -56,7 +56,7 @@ class ProfiledStudent(Student):
         no_bias = self.tail.weight[:, 0, 0, 0] * 0.0  # ONNX Runtime's fast convolutions need one
         correction = F.conv2d(features, self.tail.weight / NOISE_GAIN, no_bias, padding=1)
         if not self.training:
-            correction = _bounded(correction.float(), levels)
+            correction = _bounded(_grey_unless_coloured(correction.float(), profile), levels)
         return x + F.pixel_shuffle(correction, 2)
 
 
@@ -68,6 +68,15 @@ def local_levels(x: Tensor, profile: Tensor) -> Tensor:
     weights = (1.0 - (position - knots).abs()).relu()
     levels = profile.flatten(1, 2) @ weights.flatten(2)
     return levels.reshape(x.shape[0], _LEVELS, *brightness.shape[2:])
+
+
+def _grey_unless_coloured(correction: Tensor, profile: Tensor) -> Tensor:
+    """Where the noise has no colour, every channel gets the same correction, so grey stays grey."""
+    by_channel = correction.unflatten(1, (-1, 4))
+    is_coloured = profile[:, COMPONENTS.index("chroma")].amax((1, 2)) > 0
+    return torch.where(is_coloured[:, None, None, None, None], by_channel, by_channel.mean(1, keepdim=True)).flatten(
+        1, 2
+    )
 
 
 def _bounded(correction: Tensor, levels: Tensor) -> Tensor:

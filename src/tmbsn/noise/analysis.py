@@ -1,26 +1,28 @@
 """What a set of images' noise is like, and how to train on it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.sampling import Block, Sample, Sources, sample_blocks
+from tmbsn.images.sampling import Sample, Sources, sample_blocks
+from tmbsn.images.series import Series
 from tmbsn.noise.correlation import correlation_map, target_shifts, training_shift, uncovered_shape
+from tmbsn.noise.measurement import measure_profile
 from tmbsn.noise.patches import Patches, cut_patches, noise_patches
+from tmbsn.noise.profile import NoiseCurves, NoiseProfile
 
 MAX_SAMPLES = 40_000_000  # in the blocks that are kept
 MAX_BYTES = 500_000_000  # that are decoded
 NEGLIGIBLE = 1.8 / 255
-_BINS = 8
-_FEWEST_IN_BIN = 3
 # A tone curve stretches the dark side of photon noise. Noise that was added after it, or without one, has no such skew.
 _TONE_CURVE_SKEW = -0.04
 
 
 @dataclass(frozen=True)
 class Level:
-    """The noise's standard `deviation` around a `brightness`, in the images' own units, from so many patches."""
+    """The noise's standard `deviation` around a `brightness`, in the images' own units, from so many cells."""
 
     brightness: float
     deviation: float
@@ -29,8 +31,9 @@ class Level:
 
 @dataclass(frozen=True)
 class Analysis:
-    """`levels` and `deviation` have an entry for each channel. `correlation` is a square map centred on the pixel.
+    """`levels` and `deviation` have an entry for each channel. Both sum up the `profile`.
 
+    `correlation` is a square map centred on the pixel, from so many flat `patches`.
     `shift`, `target_shifts` and `loss` are the recommended settings of a teacher's recipe.
     """
 
@@ -46,16 +49,27 @@ class Analysis:
     negligible: bool
     uncovered: str | None
     notes: list[str]
+    profile: NoiseProfile
 
 
 def analyze(inputs: Sources) -> Analysis:
-    """Measure the noise of files, folders or arrays from a sample of their flat parts. No clean image is needed."""
-    sample = sample_blocks(inputs, MAX_SAMPLES, MAX_BYTES)
-    return describe(sample, noise_patches(cut_patches(sample.blocks)))
+    """Measure the noise of files, folders or arrays. No clean image is needed."""
+    sample, profiles = survey(inputs, MAX_SAMPLES, MAX_BYTES)
+    return describe(sample, profiles, noise_patches(cut_patches(sample.blocks)))
 
 
-def describe(sample: Sample, patches: Patches) -> Analysis:
-    """The analysis of a sample, from the `noise_patches` of its blocks."""
+def survey(inputs: Sources, max_values: int, max_bytes: int) -> tuple[Sample, list[NoiseProfile]]:
+    """A sample as `sample_blocks` takes it, and the profile of each series that was opened for it."""
+    profiles: list[NoiseProfile] = []
+
+    def measure(series: Series) -> None:
+        profiles.append(measure_profile(series))
+
+    return sample_blocks(inputs, max_values, max_bytes, measure), profiles
+
+
+def describe(sample: Sample, profiles: list[NoiseProfile], patches: Patches) -> Analysis:
+    """The analysis of a `survey`, with the `noise_patches` of its blocks."""
     if not len(patches):
         raise TmbsnError("the images have no noise to measure: every part of them has perfectly flat areas")
     correlation = correlation_map(patches)
@@ -68,19 +82,16 @@ def describe(sample: Sample, patches: Patches) -> Analysis:
     if uncovered:
         notes += [f"the noise shows {uncovered}, which no diamond covers: a teacher would take it for the picture"]
 
-    if len(sample.types) == 1:
-        means, deviations = _in_own_units(patches, sample.blocks)
-    else:
-        means, deviations = 255 * patches.means.T, 255 * patches.deviations.T
-        notes += ["the images differ in bit depth, so figures are in 255ths of each one's range"]
-    names = ["red", "green", "blue"] if sample.rgb else [f"channel {number + 1}" for number in range(len(means))]
-    names = ["grey"] if len(names) == 1 else names
+    profile = _pooled(profiles)
+    if len(sample.types) > 1:
+        notes += [f"the images differ in bit depth, so the noise levels are of those in {profile.sample_type} alone"]
+    channels = _by_channel(profile, patches)
     return Analysis(
         images_found=sample.found,
         images_read=sample.read,
         patches=len(patches),
-        deviation={name: float(np.median(column)) for name, column in zip(names, deviations, strict=True)},
-        levels={name: _levels(*columns) for name, *columns in zip(names, means, deviations, strict=True)},
+        deviation={name: curves.deviation for name, curves in channels.items()},
+        levels={name: _levels(curves) for name, curves in channels.items()},
         correlation=correlation.round(4).tolist(),
         shift=shift,
         target_shifts=target_shifts(shift),
@@ -88,25 +99,33 @@ def describe(sample: Sample, patches: Patches) -> Analysis:
         negligible=negligible,
         uncovered=uncovered,
         notes=notes,
+        profile=profile,
     )
 
 
-def _in_own_units(patches: Patches, blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
-    """The CxN means and deviations of the patches, back through each block's transforms."""
-    steps = np.array([-0.5, 0, 0.5])[:, None, None]
-    values = patches.means + steps * patches.deviations
-    for number in np.unique(patches.blocks):
-        members = patches.blocks == number
-        for channel, transform in enumerate(blocks[number].transforms):
-            values[:, members, channel] = transform.from_unit(values[:, members, channel])
-    below, means, above = values
-    return means.T, (above - below).T
+def _pooled(profiles: list[NoiseProfile]) -> NoiseProfile:
+    """Of the commonest kind of image."""
+    [(kind, _)] = Counter(profile.kind for profile in profiles).most_common(1)
+    alike = [profile for profile in profiles if profile.kind == kind]
+    by_group = zip(*(profile.curves for profile in alike), strict=True)
+    return NoiseProfile(alike[0].sample_type, alike[0].rgb, tuple(map(NoiseCurves.pooled, by_group)))
 
 
-def _levels(means: np.ndarray, deviations: np.ndarray) -> list[Level]:
-    bins = np.digitize(means, np.histogram_bin_edges(means, _BINS)[1:-1])
-    groups = [bins == index for index in range(_BINS) if np.sum(bins == index) >= min(_FEWEST_IN_BIN, len(means))]
-    return [Level(float(np.median(means[at])), float(np.median(deviations[at])), int(at.sum())) for at in groups]
+def _by_channel(profile: NoiseProfile, patches: Patches) -> dict[str, NoiseCurves]:
+    if not profile.rgb:
+        names = [f"channel {number}" for number, _ in enumerate(profile.curves, 1)]
+        return dict(zip(names if len(names) > 1 else ["grey"], profile.curves, strict=True))
+    # A profile is of the three colours together. Flat patches show how they share the noise.
+    shares = np.median(patches.deviations / patches.spread[:, None], 0)
+    together = profile.curves[0]
+    colours = zip(("red", "green", "blue"), shares, strict=True)
+    return {name: replace(together, levels=share * together.levels) for name, share in colours}
+
+
+def _levels(curves: NoiseCurves) -> list[Level]:
+    """At each brightness that the images have."""
+    rows = zip(curves.brightness, curves.deviations, curves.cells, strict=True)
+    return [Level(float(brightness), float(deviation), int(cells)) for brightness, deviation, cells in rows if cells]
 
 
 def _midtone_skew(patches: Patches) -> float:

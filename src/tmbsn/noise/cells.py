@@ -4,7 +4,7 @@ import numpy as np
 
 from tmbsn.images.series import ChannelGroup
 from tmbsn.images.transform import HEADROOM
-from tmbsn.noise.bands import CELL, nearest_knot
+from tmbsn.noise.bands import CELL, KNOTS, nearest_knot
 
 # Whole strips are read, which suits every store, and cells are then chosen among them.
 _MOST_READ = 4096
@@ -15,8 +15,11 @@ _MOST_MISSING = 0.1  # of a cell's values
 _JPEG_BLOCK = 8
 
 
-def sample_cells(group: ChannelGroup) -> np.ndarray:
-    """Nx3x32x32 cells in network units, the same on every call. One channel is given as three equal ones."""
+def sample_cells(group: ChannelGroup) -> tuple[np.ndarray, np.ndarray]:
+    """Nx3x32x32 cells in network units, the same on every call, and how many were seen at each knot.
+
+    One channel is given as three equal ones.
+    """
     series = group.series
     tops = _starts(series.height)
     lefts = _starts(series.width)
@@ -31,11 +34,11 @@ def sample_cells(group: ChannelGroup) -> np.ndarray:
     is_usable = np.isfinite(coarse).mean(1) >= 1 - _MOST_MISSING
     is_usable &= (coarse != coarse[:, :1]).any(1) | (stored != stored[:, :1, :1]).any((1, 2, 3))
     if not is_usable.any():
-        return np.zeros((1, 3, CELL, CELL), np.float32)
+        return np.zeros((1, 3, CELL, CELL), np.float32), np.zeros(KNOTS)
     usable = np.flatnonzero(is_usable)
-    brightness = np.nanmean(coarse[usable].clip(0, 1), 1)
-    kept = usable[_balanced(nearest_knot(brightness))]
-    return _for_estimator(group.to_unit(stored[kept]))
+    knots = nearest_knot(np.nanmean(coarse[usable].clip(0, 1), 1))
+    kept = usable[_balanced(knots)]
+    return _for_estimator(group.to_unit(stored[kept])), np.bincount(knots, minlength=KNOTS)
 
 
 def _starts(length: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from tmbsn.models.model import BORDER
 from tmbsn.models.networks import Network, evaluating
 from tmbsn.nn import Teacher
 from tmbsn.nn.devices import fast_precision
-from tmbsn.noise.measurement import measure_levels
+from tmbsn.noise.measurement import measure_curves
 from tmbsn.training.recipe import Recipe
 from tmbsn.training.views import to_array, undo_view, view
 
@@ -55,7 +55,7 @@ def predictor(network: Network, recipe: Recipe, views: Sequence[int] = _STUDENT_
 def measured_levels(noisy: Tensor) -> Tensor:
     """The profile that denoising would measure in a CHW image."""
     series = replace(Series.of_array(to_array(noisy), alpha=False), known_transform=IDENTITY)
-    return torch.from_numpy(measure_levels(series.groups()[0])).to(noisy.device)
+    return torch.from_numpy(measure_curves(series.groups()[0]).to_unit(IDENTITY)).to(noisy.device)
 
 
 def _seen_in(network: Network, noisy: Tensor, profiles: list[Tensor], index: int) -> Tensor:

@@ -1,0 +1,58 @@
+"""What a network is told of the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tmbsn.errors import TmbsnError
+from tmbsn.images.find import StrPath
+from tmbsn.images.series import ChannelGroup
+from tmbsn.inference.engine import Engine
+from tmbsn.noise.measurement import measure_curves
+from tmbsn.noise.profile import NoiseCurves, NoiseProfile, describe_kind
+
+LEAST_FACTOR, MOST_FACTOR = 0.25, 4
+
+ProfileSource = NoiseProfile | StrPath | None
+
+
+@dataclass(frozen=True)
+class NoiseSetting:
+    """The noise is taken to be `factor` times a `profile`, or else times what is measured in each series."""
+
+    factor: float = 1.0
+    profile: NoiseProfile | None = None
+
+    @classmethod
+    def of(cls, factor: float, profile: ProfileSource = None) -> "NoiseSetting":
+        if not LEAST_FACTOR <= factor <= MOST_FACTOR:
+            raise TmbsnError(f"noise must be from {LEAST_FACTOR} to {MOST_FACTOR}, not {factor}")
+        is_loaded = profile is None or isinstance(profile, NoiseProfile)
+        return cls(factor, profile if is_loaded else NoiseProfile.load(profile))  # type: ignore[arg-type]
+
+    def check(self, engine: Engine) -> None:
+        if self != AS_MEASURED and not engine.takes_profile:
+            raise TmbsnError(
+                "this model takes no noise profile, so `noise` and `profile` cannot apply to it; "
+                "use the default model, or lower `strength`"
+            )
+
+    def levels(self, group: ChannelGroup, engine: Engine) -> np.ndarray | None:
+        """What `engine` takes beside each tile of `group`."""
+        self.check(engine)
+        if not engine.takes_profile:
+            return None
+        curves = measure_curves(group) if self.profile is None else _curves_for(group, self.profile)
+        return curves.to_unit(group.transform) * np.float32(self.factor)
+
+
+AS_MEASURED = NoiseSetting()
+
+
+def _curves_for(group: ChannelGroup, profile: NoiseProfile) -> NoiseCurves:
+    series = group.series
+    starts = [each.channels.start for each in series.groups()]
+    kind = describe_kind(series.dtype.name, series.rgb, len(starts))
+    if kind != profile.kind:
+        raise TmbsnError(f"it is {kind}, but the noise profile is of {profile.kind}; measure one on images like it")
+    return profile.curves[starts.index(group.channels.start)]
