@@ -2,12 +2,13 @@
 
 import math
 import shutil
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tmbsn.errors import TmbsnError
-from tmbsn.fitting.clock import Clock, Progress
+from tmbsn.fitting.clock import Clock, Progress, Stopped
 from tmbsn.fitting.data import FitSample
 from tmbsn.fitting.fitter import Fitter, unchanged_default
 from tmbsn.fitting.plans import SCRATCH, TUNING
@@ -36,15 +37,17 @@ def fit(
     threads: int | None = None,
     overwrite: bool = False,
     on_progress: Progress = lambda spent, activity: None,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> Model:
     """Learn the noise of files, folders or arrays, in `minutes` all told. The card's description says what came of it.
 
     With an `output`, the model is saved there with a report beside it, Ctrl-C saves the best model so far before it is
-    passed on, and the same call resumes. An exception from `on_progress` stops the fit.
+    passed on, and the same call resumes. An exception from `on_progress` abandons the fit. Once `should_stop` gives
+    True, the fit ends with the best model so far.
     """
     if not 0 < minutes < math.inf:
         raise TmbsnError(f"minutes must be above 0, not {minutes}")
-    clock = Clock(minutes, on_progress)
+    clock = Clock(minutes, on_progress, should_stop)
     sources = list_sources(inputs)
     with ExitStack() as stack:
         target = Path(output or Path(stack.enter_context(TemporaryDirectory()), "model"))
@@ -52,7 +55,7 @@ def fit(
         check_output(target, sources, may_replace=overwrite or folder.is_dir())
         runner = StageRunner(RunOptions(device=device, threads=threads))
 
-        clock.announce("measuring the noise")
+        on_progress(0, "measuring the noise")
         sample = FitSample(sources, minutes)
         logs: dict[str, Path] = {}
         notes: list[str] = []
@@ -62,7 +65,7 @@ def fit(
             fitter = Fitter(sample, SCRATCH if from_scratch else TUNING, runner, clock, folder)
             folder.mkdir(parents=True, exist_ok=True)
             try:
-                with recycled_memory():
+                with recycled_memory(), suppress(Stopped):
                     fitter.train()
             except KeyboardInterrupt:
                 if output:

@@ -7,10 +7,15 @@ from collections.abc import Callable
 Progress = Callable[[float, str], None]
 
 
+class Stopped(Exception):
+    """The caller wants the best model so far."""
+
+
 class Clock:
     """Counts down from `minutes`."""
 
-    def __init__(self, minutes: float, on_progress: Progress) -> None:
+    def __init__(self, minutes: float, on_progress: Progress, should_stop: Callable[[], bool]) -> None:
+        self._should_stop = should_stop
         self._total = 60 * minutes
         self._on_progress = on_progress
         self._end = time.monotonic() + self._total
@@ -25,3 +30,5 @@ class Clock:
 
     def announce(self, activity: str) -> None:
         self._on_progress(1 - self.seconds_left / self._total, activity)
+        if self._should_stop():
+            raise Stopped

@@ -18,8 +18,8 @@ class Card:
 
     `training` has one entry for each run that led here, oldest first, with its data, recipe and compute. `parents` has
     one for each model or imported checkpoint that this one started from or was taught by, however far back.
-    `scores` maps the name of a test set to its `psnr`, `ssim` and `count`. `unknown_fields` holds those of a card that
-    a later version or another program wrote, to be saved again.
+    `scores` maps the name of a test set to its `psnr`, `ssim` and `count`. `outcome` says what a fit gained.
+    `unknown_fields` holds those of a card that a later version or another program wrote, to be saved again.
     """
 
     role: Role
@@ -38,6 +38,7 @@ class Card:
     training: list[dict[str, Any]] = field(default_factory=list)
     parents: list[dict[str, Any]] = field(default_factory=list)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    outcome: dict[str, Any] = field(default_factory=dict)
     unknown_fields: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
