@@ -3,10 +3,13 @@
 import heapq
 import math
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -35,6 +38,23 @@ class Block:
         return [Block(self.pixels[..., channel : channel + 1], self.page * count + channel) for channel in range(count)]
 
 
+class Place(NamedTuple):
+    """Where in its series a block is."""
+
+    frame: int
+    rows: slice
+    columns: slice
+
+
+class Visit(NamedTuple):
+    """A series while it is open: the `number`th of its `source`, with those of its `blocks` that may be kept."""
+
+    source: Path | np.ndarray
+    number: int
+    series: Series
+    blocks: dict[Block, Place]
+
+
 @dataclass
 class Sample:
     """`blocks` come from `read` of the `found` images. `skipped` has a line for each that was of no use."""
@@ -57,7 +77,7 @@ def list_sources(sources: Sources) -> list[Path | np.ndarray]:
 
 
 def sample_blocks(
-    sources: Sources, max_values: int, max_bytes: int, on_series: Callable[[Series], None] = lambda series: None
+    sources: Sources, max_values: int, max_bytes: int, on_series: Callable[[Visit], None] = lambda visit: None
 ) -> Sample:
     """Blocks that hold about `max_values` values, from images opened in a fixed random order up to `max_bytes`.
 
@@ -92,8 +112,8 @@ def sample_blocks(
             sample.types.add(series.dtype)
             decoded_bytes += series.height * series.width * series.channels * series.dtype.itemsize
             reservoir.offer(series, frame)
-        for series in dict.fromkeys(series for series, _ in frames):
-            on_series(series)
+        for number, series in enumerate(dict.fromkeys(series for series, _ in frames)):
+            on_series(Visit(source, number, series, reservoir.take_places(series)))
     sample.blocks = reservoir.blocks()
     if not sample.blocks:
         raise TmbsnError(sample.skipped[0])
@@ -108,6 +128,7 @@ class _Reservoir:
         self._rng = rng
         self._heap: list[tuple[float, Block]] = []
         self._frames = 0
+        self._places: dict[Series, WeakKeyDictionary[Block, Place]] = defaultdict(WeakKeyDictionary)
 
     def offer(self, series: Series, frame: int) -> None:
         """Offer every block of a frame. Only those that are kept are read."""
@@ -123,7 +144,13 @@ class _Reservoir:
                 return
             pixels = np.ascontiguousarray(series.read_unit(frame, *places[index])[..., :channels])
             enter = heapq.heapreplace if is_full else heapq.heappush
-            enter(self._heap, (float(keys[index]), Block(pixels, self._frames)))
+            block = Block(pixels, self._frames)
+            self._places[series][block] = Place(frame, *places[index])
+            enter(self._heap, (float(keys[index]), block))
+
+    def take_places(self, series: Series) -> dict[Block, Place]:
+        """Those of a series' blocks that are kept so far."""
+        return dict(self._places.pop(series, {}))
 
     def blocks(self) -> list[Block]:
         """In a random order."""

@@ -1,13 +1,13 @@
 """What a set of images' noise is like, and how to train on it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.sampling import Sample, Sources, sample_blocks
-from tmbsn.images.series import Series
+from tmbsn.images.sampling import Sample, Sources, Visit, sample_blocks
 from tmbsn.noise.correlation import correlation_map, target_shifts, training_shift, uncovered_shape
 from tmbsn.noise.measurement import measure_profile
 from tmbsn.noise.patches import Patches, cut_patches, noise_patches
@@ -58,12 +58,15 @@ def analyze(inputs: Sources) -> Analysis:
     return describe(sample, profiles, noise_patches(cut_patches(sample.blocks)))
 
 
-def survey(inputs: Sources, max_values: int, max_bytes: int) -> tuple[Sample, list[NoiseProfile]]:
+def survey(
+    inputs: Sources, max_values: int, max_bytes: int, on_series: Callable[[Visit], None] = lambda visit: None
+) -> tuple[Sample, list[NoiseProfile]]:
     """A sample as `sample_blocks` takes it, and the profile of each series that was opened for it."""
     profiles: list[NoiseProfile] = []
 
-    def measure(series: Series) -> None:
-        profiles.append(measure_profile(series))
+    def measure(visit: Visit) -> None:
+        profiles.append(measure_profile(visit.series))
+        on_series(visit)
 
     return sample_blocks(inputs, max_values, max_bytes, measure), profiles
 

@@ -29,13 +29,21 @@ _STUDENT_VIEWS = (0, 3, 5, 6)
 Predictor = Callable[[Tensor], Tensor]
 
 
-def predictor(network: Network, recipe: Recipe, views: Sequence[int] = _STUDENT_VIEWS) -> Predictor:
-    """A teacher gives the recharged loss an estimate for each shift. Otherwise there is one estimate."""
+def predictor(
+    network: Network, recipe: Recipe, views: Sequence[int] = _STUDENT_VIEWS, levels: Tensor | None = None
+) -> Predictor:
+    """A teacher gives the recharged loss an estimate for each shift. Otherwise there is one estimate.
+
+    A student that takes a profile is told `levels`, or else those measured in each image.
+    """
     device = next(network.parameters()).device
+
+    def profile(image: Tensor) -> Tensor:
+        return measured_levels(image) if levels is None else levels.to(device)
 
     def estimate(noisy: Tensor) -> Tensor:
         if not isinstance(network, Teacher):
-            profiles = [torch.stack([measured_levels(image) for image in noisy])] if "profile" in network.inputs else []
+            profiles = [torch.stack([profile(image) for image in noisy])] if "profile" in network.inputs else []
             return torch.stack([_seen_in(network, noisy, profiles, index) for index in views]).mean(0, keepdim=True)
         at_shifts = network.at_shifts(noisy, recipe.target_shifts).float()
         return at_shifts if recipe.loss == "recharged" else at_shifts.mean(0, keepdim=True)
