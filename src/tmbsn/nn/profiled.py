@@ -56,13 +56,16 @@ class ProfiledStudent(Student):
         no_bias = self.tail.weight[:, 0, 0, 0] * 0.0  # ONNX Runtime's fast convolutions need one
         correction = F.conv2d(features, self.tail.weight / NOISE_GAIN, no_bias, padding=1)
         if not self.training:
-            correction = _bounded(_grey_unless_coloured(correction.float(), profile), levels)
+            with torch.autocast(x.device.type, enabled=False):
+                correction = _bounded(_grey_unless_coloured(correction.float(), profile), levels)
         return x + F.pixel_shuffle(correction, 2)
 
 
 def local_levels(x: Tensor, profile: Tensor) -> Tensor:
     """Nx8 maps at a quarter of the resolution: the profile, interpolated at the brightness around each place."""
-    brightness = _smoothed(F.avg_pool2d(x, _MAP_STEP).mean(1, keepdim=True))
+    # A convolution, which ONNX Runtime does several times as fast as pooling.
+    mean = x.new_ones(1, x.shape[1], _MAP_STEP, _MAP_STEP) / float(x.shape[1] * _MAP_STEP**2)
+    brightness = _smoothed(F.conv2d(x, mean, stride=_MAP_STEP))
     position = brightness.clamp(0.0, 1.0).sqrt() * float(KNOTS - 1)
     knots = torch.arange(KNOTS, dtype=x.dtype, device=x.device)[:, None, None]
     weights = (1.0 - (position - knots).abs()).relu()
@@ -72,11 +75,12 @@ def local_levels(x: Tensor, profile: Tensor) -> Tensor:
 
 def _grey_unless_coloured(correction: Tensor, profile: Tensor) -> Tensor:
     """Where the noise has no colour, every channel gets the same correction, so grey stays grey."""
-    by_channel = correction.unflatten(1, (-1, 4))
+    planes = torch.arange(correction.shape[1], device=correction.device)
+    unchanged = (planes[:, None] == planes).float()
+    mean_of_channels = (planes[:, None] % 4 == planes % 4).float() * (4 / correction.shape[1])
     is_coloured = profile[:, COMPONENTS.index("chroma")].amax((1, 2)) > 0
-    return torch.where(is_coloured[:, None, None, None, None], by_channel, by_channel.mean(1, keepdim=True)).flatten(
-        1, 2
-    )
+    mixing = torch.where(is_coloured[:, None, None], unchanged, mean_of_channels)
+    return (mixing @ correction.flatten(2)).reshape(correction.shape)
 
 
 def _bounded(correction: Tensor, levels: Tensor) -> Tensor:
