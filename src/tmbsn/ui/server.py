@@ -1,8 +1,8 @@
-"""The page's HTTP interface."""
+"""Serving the page on loopback, to the page alone."""
 
 import logging
 import mimetypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,93 +10,94 @@ from typing import Any
 
 import numpy as np
 import waitress
-from flask import Flask, Response, abort, request, send_file
+from flask import Flask, Response, abort, redirect, request, url_for
+from werkzeug import Response as BareResponse
 
 import tmbsn
-from tmbsn import TmbsnError
-from tmbsn.ui.workspace import Workspace
+from tmbsn.errors import TmbsnError
+from tmbsn.images.signatures import SUFFIXES
+from tmbsn.ui.models import MODEL_SUFFIXES
+from tmbsn.ui.photos import open_inputs
+from tmbsn.ui.pictures import Pictures
+from tmbsn.ui.routes import work
+from tmbsn.ui.workspaces import Workspaces
 
 MAX_UPLOAD_BYTES = 32 << 30
-MAX_REGION_SIDE = 4096
+_THREADS = 8  # more than the six connections of a browser, so that Cancel never waits for a picture
 # Python would take these from the Windows registry, where other programs change them, and browsers then refuse them.
 _STATIC_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
-def serve(port: int, announce: Callable[[str], None]) -> None:
-    """Serve on loopback until interrupted, then remove every temporary file. `announce` is given the address."""
+def serve(inputs: Sequence[Path], output: Path | None, port: int, announce: Callable[[str, str], None]) -> None:
+    """Serve until interrupted, then remove every temporary file.
+
+    `announce` is given the page's address, and one that leads there only once.
+    """
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    with TemporaryDirectory(prefix="tmbsn-") as folder, closing(Workspace(Path(folder))) as workspace:
-        app = create_app(workspace)
-        server = waitress.create_server(app, host="127.0.0.1", port=port, max_request_body_size=MAX_UPLOAD_BYTES)
+    opened = open_inputs(inputs, output)
+    with TemporaryDirectory(prefix="tmbsn-") as folder, closing(Workspaces(Path(folder), opened)) as workspaces:
+        server = create_server(workspaces, port)
         tmbsn.denoise(np.eye(8))  # loads the libraries and the model before the first photo waits for them
-        announce(f"http://127.0.0.1:{server.effective_port}/")
+        root = f"http://127.0.0.1:{server.effective_port}/"
+        announce(f"{root}?key={workspaces.first_key}", f"{root}open/{workspaces.ticket}")
         server.run()
 
 
-def create_app(workspace: Workspace) -> Flask:
+def create_server(workspaces: Workspaces, port: int) -> Any:
+    app = create_app(workspaces)
+    return waitress.create_server(
+        app, host="127.0.0.1", port=port, threads=_THREADS, max_request_body_size=MAX_UPLOAD_BYTES
+    )
+
+
+def create_app(workspaces: Workspaces) -> Flask:
     for suffix, media_type in _STATIC_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app = Flask(__name__)
     app.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]  # a site could otherwise point its own name here
+    app.extensions |= {"workspaces": workspaces, "pictures": Pictures()}
+    app.register_blueprint(work)
 
     @app.before_request
     def refuse_other_sites() -> None:
-        if request.method != "GET" and request.origin not in (None, request.host_url.rstrip("/")):
+        """They may link to the page, and do nothing else. Another port is another site."""
+        is_ours = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+        is_ours &= request.origin in (None, request.host_url.rstrip("/"))
+        if not is_ours and request.endpoint not in ("page", "redeem"):
             abort(403)
 
     @app.after_request
     def confine(response: Response) -> Response:
-        response.headers.update({"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"})
-        response.headers["Cache-Control"] = "no-store"
+        response.headers.update(_HEADERS)
         return response
 
     @app.errorhandler(TmbsnError)
-    @app.errorhandler(OSError)
-    def explain(error: Exception) -> tuple[dict[str, str], int]:
-        return {"error": workspace.in_users_words(str(error))}, 400
+    def explain(error: TmbsnError) -> tuple[dict[str, str], int]:
+        return {"error": str(error)}, 400
 
     @app.get("/")
     def page() -> Response:
         return app.send_static_file("index.html")
 
-    @app.get("/models")
-    def models() -> list[str]:
-        return [name for name in tmbsn.bundled_names() if tmbsn.load_model(name).card.role == "student"]
+    @app.get("/open/<ticket>")
+    def redeem(ticket: str) -> BareResponse:
+        return redirect(url_for("page", key=workspaces.redeem(ticket)))
 
-    @app.post("/files")
-    def upload() -> dict[str, Any]:
-        return workspace.add(request.args["name"], request.stream)
+    @app.get("/suffixes")
+    def suffixes() -> list[str]:
+        """Of the files to take from a folder."""
+        return [suffix for of_format in SUFFIXES.values() for suffix in of_format] + list(MODEL_SUFFIXES)
 
-    @app.get("/files/<key>")
-    def download(key: str) -> Response:
-        item = workspace.item(key)
-        return send_file(item.path, "application/octet-stream", as_attachment=True, download_name=item.name)
-
-    @app.get("/files/<key>/<any(overview, before, after, removed):view>")
-    def picture(key: str, view: str) -> Response:
-        top, left, height, width = (request.args.get(name, 0, int) for name in ("top", "left", "height", "width"))
-        box = top, left, min(height, MAX_REGION_SIDE), min(width, MAX_REGION_SIDE)
-        return Response(workspace.picture(key, view, box, *_settings()), mimetype="image/png")
-
-    @app.post("/results")
-    def results() -> dict[str, Any]:
-        return workspace.denoise(request.form.getlist("photo"), *_settings())
-
-    @app.post("/fits")
-    def start_fit() -> dict[str, str]:
-        return {"fit": workspace.start_fit(request.form.getlist("photo"), request.form.get("minutes", 5.0, float))}
-
-    @app.route("/fits/<key>", methods=["GET", "DELETE"])
-    def fit(key: str) -> dict[str, Any]:
-        if request.method == "DELETE":
-            workspace.fit(key).cancelled.set()
-        return dict(workspace.fit(key).state)
+    @app.post("/work")
+    def start_work() -> dict[str, Any]:
+        return {"key": workspaces.start_empty(), "missesInputs": workspaces.has_inputs}
 
     return app
-
-
-def _settings() -> tuple[str, dict[str, float]]:
-    return request.args.get("model", "default"), {
-        name: request.args.get(name, 1.0, float) for name in ("luma", "chroma")
-    }

@@ -1,164 +1,211 @@
-"""What the user has dropped on the page and what has been made of it, in one temporary folder."""
+"""One person's work: photos, settings, models and running tasks. The page only shows it."""
 
-import io
-import secrets
+import os
 import shutil
 import threading
-import zipfile
-from collections import Counter
-from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import Path, PurePath
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from itertools import count
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import numpy as np
-from PIL import Image
-from werkzeug.utils import secure_filename
+from tmbsn.errors import TmbsnError
+from tmbsn.images.files import identify, naming
+from tmbsn.ui import fitting, saving
+from tmbsn.ui.commands import commands
+from tmbsn.ui.controls import Controls
+from tmbsn.ui.models import MODEL_SUFFIXES, Models
+from tmbsn.ui.names import free_name, safe_name
+from tmbsn.ui.photos import Opened, Photo
+from tmbsn.ui.tasks import Task
 
-import tmbsn
-from tmbsn import TmbsnError
-
-_OVERVIEW_SIDE, _RESIDUAL_GAIN = 480, 4
-
-
-@dataclass(frozen=True)
-class Item:
-    """`name` is the user's own text. It is shown, and is never part of a path."""
-
-    name: str
-    path: Path
-
-
-@dataclass
-class Fit:
-    """`state` is what the page is told."""
-
-    state: dict[str, Any] = field(default_factory=lambda: {"spent": 0, "activity": "starting", "running": True})
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    thread: threading.Thread | None = None
-
-
-class _Cancelled(Exception):
-    pass
+_PRIVATE = 0o600  # a result is as readable as its source, and nothing tells how readable an added one was
 
 
 class Workspace:
-    """Items have random keys that are never listed, so another user of this computer cannot ask for them."""
+    """Whatever is added or made, but for results that are saved to the output, lies in the temporary `folder`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._items: dict[str, Item] = {}
-        self._fits: dict[str, Fit] = {}
-        self._preview = lru_cache(1)(lambda key: tmbsn.Preview(self.item(key).path))
-        self._previewing = threading.Lock()
+    def __init__(self, folder: Path, opened: Opened) -> None:
+        self._copies = folder / "photos"
+        self._model_files = folder / "models"
+        self._downloads = folder / "downloads"
+        self._opened = opened
+        self._numbers = count(1)
+        self._photos = {next(self._numbers): photo for photo in opened.photos}
+        self._taken_names = {_folded(photo.name) for photo in opened.photos}
+        self._revision = 0  # of the list of photos, which is too long to send every time
+        self._shared = Controls()
+        self._notes = list(opened.notes)
+        self._tasks: dict[str, Task] = {}
+        self._lock = threading.RLock()
+        self.models = Models()
 
-    def item(self, key: str) -> Item:
-        if key not in self._items:
-            raise TmbsnError("that file is no longer here; drop it on the page again")
-        return self._items[key]
+    def describe(self, known_revision: int | None = None) -> dict[str, Any]:
+        with self._lock:
+            state: dict[str, Any] = {
+                # Before the models, so that a fit that has ended is seen with its model.
+                "tasks": {kind: task.describe(self.in_users_words) for kind, task in self._tasks.items()},
+                "revision": self._revision,
+                "controls": asdict(self._shared),
+                "models": self.models.describe(),
+                "output": self._opened.output and str(self._opened.output),
+                "notes": self._notes,
+            }
+            if known_revision != self._revision:
+                state["photos"] = [_described(number, photo) for number, photo in self._photos.items()]
+            return state
 
     def in_users_words(self, message: str) -> str:
-        """The message with the user's file names in place of temporary ones."""
-        for item in list(self._items.values()):
-            message = message.replace(str(item.path), item.name)
+        """Without the temporary folders, in which files have the user's own names."""
+        for folder in (self._copies, self._model_files, self._downloads / saving.RESULTS):
+            message = message.replace(f"{folder}{os.sep}", "")
         return message
 
-    def add(self, name: str, contents: IO[bytes]) -> dict[str, Any]:
-        """Take in a photo or a model file, and describe it."""
-        path = self._new_path(PurePath(name).suffix)
-        key = self._register(name, path)
-        with path.open("wb") as file:
-            shutil.copyfileobj(contents, file)
-        if path.suffix.lower() in (".tmbsn", ".pth"):
-            tmbsn.load_model(path)
-            return {"model": key}
-        with self._previewing:
-            preview = self._preview(key)
-        return {"photo": key, "width": preview.width, "height": preview.height}
+    def dismiss_notes(self) -> None:
+        self._notes = []
 
-    def picture(
-        self, key: str, view: str, box: tuple[int, int, int, int], model: str, strengths: dict[str, Any]
-    ) -> bytes:
-        """A PNG of the `overview`, or of a region `before`, `after` or as what was `removed`."""
-        with self._previewing:
-            preview = self._preview(key)
-            if view == "overview":
-                shown = preview.overview(_OVERVIEW_SIDE)
-            else:
-                before, after = map(preview.for_display, preview.region(*box, self._model(model), **strengths))
-                shown = {"before": before, "after": after, "removed": 0.5 + _RESIDUAL_GAIN * (before - after)}[view]
-        levels, png = np.rint(shown.clip(0, 1) * 255).astype(np.uint8), io.BytesIO()
-        image = Image.fromarray(levels if levels.shape[2] == 3 else levels[..., 0])
-        image.save(png, "PNG", compress_level=0, icc_profile=preview.icc)
-        return png.getvalue()
+    def photo(self, number: int) -> Photo:
+        if number not in self._photos:
+            raise TmbsnError("That photo is no longer on the page.")
+        return self._photos[number]
 
-    def denoise(self, keys: list[str], model: str, strengths: dict[str, Any]) -> dict[str, Any]:
-        """Denoise whole photos into one `file`, which is a zip if there are several."""
-        photos = {item.path: item for item in map(self.item, keys)}
-        results = tmbsn.denoise_files(list(photos), self._new_path(""), self._model(model), **strengths)
-        problems = [self.in_users_words(result.error) for result in results if result.error]
-        problems += [f"{photos[result.source].name}: {note}" for result in results for note in result.notes]
-        names: Counter[str] = Counter()
-        written = []
-        for result in results:
-            if result.status == "written":
-                stem = PurePath(photos[result.source].name.replace("\\", "/")).stem + "-denoised"
-                names[stem.casefold()] += 1
-                number = f"-{names[stem.casefold()]}" * (names[stem.casefold()] > 1)
-                written.append(Item(stem + number + result.target.suffix, result.target))
-        if len(written) > 1:
-            with zipfile.ZipFile(path := self._new_path(".zip"), "w") as archive:
-                for item in written:
-                    archive.write(item.path, item.name)
-                    item.path.unlink()
-            written = [Item("denoised.zip", path)]
-        return {"file": self._register(written[0].name, written[0].path) if written else None, "problems": problems}
+    def add(self, name: str, contents: IO[bytes]) -> int | None:
+        """Keep a copy of a photo, and return its number; or of a model, and use it."""
+        wanted = safe_name(name)
+        if wanted.suffix.lower() in MODEL_SUFFIXES:
+            path = self._model_files / self._reserve(PurePosixPath(wanted.name))
+            _copy(contents, path)
+            self.change_shared({"model": self.models.add(path).name})
+            return None
+        reserved = self._reserve(wanted)
+        path = self._copies / reserved
+        try:
+            with naming(Path(wanted), "read"):
+                _copy(contents, path)
+                identify(path)
+        except TmbsnError:
+            self._discard(reserved)
+            raise
+        with self._lock:
+            number = next(self._numbers)
+            self._photos[number] = Photo(path, reserved, is_copy=True)
+            self._revision += 1
+        return number
 
-    def start_fit(self, keys: list[str], minutes: float) -> str:
-        if any(fit.state["running"] for fit in self._fits.values()):
-            raise TmbsnError("a fit is already running")
-        fit, key = Fit(), secrets.token_hex(16)
-        fit.thread = threading.Thread(target=self._fit, args=(fit, [self.item(key).path for key in keys], minutes))
-        self._fits[key] = fit
-        fit.thread.start()
-        return key
+    def remove(self, number: int) -> None:
+        """From the page. Only the page's own copy of a file is ever deleted."""
+        with self._lock:
+            photo = self.photo(number)
+            del self._photos[number]
+            self._revision += 1
+            if photo.is_copy and not any(task.is_running for task in self._tasks.values()):
+                self._discard(photo.name)
 
-    def fit(self, key: str) -> Fit:
-        if key not in self._fits:
-            raise TmbsnError("there is no such fit")
-        return self._fits[key]
+    def change_photo(self, number: int, changes: Mapping[str, Any]) -> None:
+        """`included` says whether Save all and Fit take it. `controls` become its own, or None for the shared ones."""
+        with self._lock:
+            photo = self.photo(number)
+            if "controls" in changes:
+                own = changes["controls"]
+                photo.controls = None if own is None else self._changed(photo.controls or self._shared, own)
+            photo.is_included = bool(changes.get("included", photo.is_included))
+            self._revision += 1
+
+    def change_shared(self, changes: Mapping[str, Any]) -> None:
+        with self._lock:
+            self._shared = self._changed(self._shared, changes)
+
+    def command(self, number: int | None, format: str | None) -> str:
+        """For one photo, or for all that are included."""
+        return commands(self._chosen(number), self._opened, format)
+
+    def start_saving(self, number: int | None, format: str | None, is_download: bool) -> None:
+        """One photo, or all that are included."""
+        with self._lock:
+            controls = {photo.path: controls for photo, controls in self._chosen(number)}
+            copies = [photo for photo in self._photos.values() if photo.is_copy]
+            order = saving.Order(controls, [*self._opened.photos, *copies], self.models, format)
+        output = self._opened.output
+        if is_download or output is None:
+            self._start("save", "Saving", lambda task: saving.save_for_download(task, order, self._downloads))
+        else:
+            self._start("save", "Saving", lambda task: saving.save_into(task, order, output))
+
+    def start_fit(self, minutes: float) -> None:
+        fitting.check_minutes(minutes)
+        paths = [photo.path for photo, _ in self._chosen(None)]
+
+        def fit(task: Task) -> str:
+            output = self._model_files / self._reserve(PurePosixPath("fitted.tmbsn"))
+            outcome, is_complete = fitting.fit(task, paths, minutes, output, self.models)
+            if is_complete:
+                self.change_shared({"model": output.name})
+            return outcome
+
+        self._start("fit", "Fitting: starting", fit)
+
+    def task(self, kind: str) -> Task:
+        if kind not in self._tasks:
+            raise TmbsnError(f"There is no {kind} to speak of.")
+        return self._tasks[kind]
+
+    def dismiss(self, kind: str) -> None:
+        """Forget a task that has ended."""
+        with self._lock:
+            if kind in self._tasks and not self._tasks[kind].is_running:
+                del self._tasks[kind]
 
     def close(self) -> None:
-        """Stop whatever would still write to the folder."""
-        for fit in self._fits.values():
-            fit.cancelled.set()
-            if fit.thread:
-                fit.thread.join()
+        """Stop whatever would still write."""
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            task.wait()
 
-    def _fit(self, fit: Fit, photos: list[Path], minutes: float) -> None:
-        def report(spent: float, activity: str) -> None:
-            if fit.cancelled.is_set():
-                raise _Cancelled
-            fit.state |= {"spent": spent, "activity": activity}
+    def _start(self, kind: str, activity: str, work: Callable[[Task], str]) -> None:
+        with self._lock:
+            if kind in self._tasks and self._tasks[kind].is_running:
+                raise TmbsnError(f"A {kind} is already running.")
+            self._tasks[kind] = Task(next(self._numbers), activity, work)
 
-        output = self._new_path("") / "fitted.tmbsn"
-        try:
-            model = tmbsn.fit(photos, minutes, output=output, on_progress=report)
-            report_file = self._register("fitted.report.html", output.with_suffix(".report.html"))
-            fit.state |= {"model": self._register(output.name, output), "report": report_file}
-            outcome = model.card.description
-        except _Cancelled:
-            outcome = "The fit was cancelled."
-        except Exception as error:  # the page would wait for ever on a thread that had died
-            outcome = self.in_users_words(str(error) or type(error).__name__)
-        fit.state |= {"running": False, "activity": outcome}
+    def _chosen(self, number: int | None) -> list[tuple[Photo, Controls]]:
+        with self._lock:
+            photos = [photo for photo in self._photos.values() if photo.is_included]
+            if number is not None:
+                photos = [self.photo(number)]
+            if not photos:
+                raise TmbsnError("No photo is included.")
+            return [(photo, self.models.applied(photo.controls or self._shared)) for photo in photos]
 
-    def _model(self, name: str) -> str | Path:
-        return name if name in tmbsn.bundled_names() else self.item(name).path
+    def _changed(self, controls: Controls, changes: Mapping[str, Any]) -> Controls:
+        changed = controls.changed(changes)
+        return replace(changed, model=self.models[changed.model].name)
 
-    def _new_path(self, suffix: str) -> Path:
-        return self._folder / secure_filename(secrets.token_hex(16) + suffix[:12])
+    def _reserve(self, name: PurePosixPath) -> PurePosixPath:
+        with self._lock:
+            name = free_name(name, lambda each: _folded(each) in self._taken_names)
+            self._taken_names.add(_folded(name))
+            return name
 
-    def _register(self, name: str, path: Path) -> str:
-        self._items[key := secrets.token_hex(16)] = Item("".join(filter(str.isprintable, name)), path)
-        return key
+    def _discard(self, name: PurePosixPath) -> None:
+        if (self._copies / name).is_file():
+            (self._copies / name).unlink()
+        self._taken_names.discard(_folded(name))
+
+
+def _copy(contents: IO[bytes], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(_PRIVATE, exist_ok=False)
+    with path.open("wb") as file:
+        shutil.copyfileobj(contents, file)
+
+
+def _folded(name: PurePosixPath) -> str:
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+def _described(number: int, photo: Photo) -> dict[str, Any]:
+    controls = photo.controls and asdict(photo.controls)
+    return {"number": number, "name": str(photo.name), "included": photo.is_included, "controls": controls}
