@@ -35,7 +35,7 @@ def stand_ins(tmp_path, monkeypatch, noisy_scene, sidd_blocks, dnd, sidd_medium)
     monkeypatch.setitem(recipe.NAMED_RECIPES, "paper", small)
     monkeypatch.setattr(Recipe, "progress", lambda self, step, seconds: step)
     monkeypatch.setattr("tmbsn.models.networks.export_graph", lambda *arguments: tmbsn.load_model().graph)
-    monkeypatch.setattr("tmbsn.ui.serve", lambda port, announce: None)
+    monkeypatch.setattr("tmbsn.ui.serve", lambda inputs, output, port, announce: None)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

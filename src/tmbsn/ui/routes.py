@@ -44,6 +44,12 @@ def change_shared() -> State:
     return state()
 
 
+@work.patch("/saving")
+def change_saving() -> State:
+    _workspace().change_saving(request.get_json())
+    return state()
+
+
 @work.post("/files")
 def add() -> dict[str, int | None]:
     return {"photo": _workspace().add(request.args["name"], request.stream)}
@@ -90,14 +96,13 @@ def picture(number: int, view: str) -> Response:
 
 
 @work.get("/command")
-def command() -> dict[str, str]:
-    return {"command": _workspace().command(request.args.get("photo", type=int), request.args.get("format") or None)}
+def command() -> dict[str, Any]:
+    return _workspace().command(request.args.get("photo", type=int))
 
 
 @work.post("/tasks/save")
 def start_saving() -> State:
-    options = request.get_json()
-    _workspace().start_saving(options.get("photo"), options.get("format") or None, bool(options.get("download")))
+    _workspace().start_saving(request.get_json().get("photo"))
     return state()
 
 

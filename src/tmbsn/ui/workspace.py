@@ -4,7 +4,8 @@ import os
 import shutil
 import threading
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ from typing import IO, Any
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.files import identify, naming
+from tmbsn.images.signatures import SUFFIXES
 from tmbsn.ui import fitting, saving
 from tmbsn.ui.commands import commands
 from tmbsn.ui.controls import Controls
@@ -21,6 +23,7 @@ from tmbsn.ui.photos import Opened, Photo
 from tmbsn.ui.tasks import Task
 
 _PRIVATE = 0o600  # a result is as readable as its source, and nothing tells how readable an added one was
+_FORMATS = [suffixes[0].removeprefix(".") for name, suffixes in SUFFIXES.items() if name != "raw"]
 
 
 class Workspace:
@@ -36,6 +39,8 @@ class Workspace:
         self._taken_names = {_folded(photo.name) for photo in opened.photos}
         self._revision = 0  # of the list of photos, which is too long to send every time
         self._shared = Controls()
+        self._format: str | None = None
+        self._prefers_downloads = False
         self._notes = list(opened.notes)
         self._tasks: dict[str, Task] = {}
         self._lock = threading.RLock()
@@ -50,6 +55,9 @@ class Workspace:
                 "controls": asdict(self._shared),
                 "models": self.models.describe(),
                 "output": self._opened.output and str(self._opened.output),
+                "downloads": self._prefers_downloads,
+                "format": self._format,
+                "formats": _FORMATS,
                 "notes": self._notes,
             }
             if known_revision != self._revision:
@@ -74,19 +82,12 @@ class Workspace:
         """Keep a copy of a photo, and return its number; or of a model, and use it."""
         wanted = safe_name(name)
         if wanted.suffix.lower() in MODEL_SUFFIXES:
-            path = self._model_files / self._reserve(PurePosixPath(wanted.name))
-            _copy(contents, path)
-            self.change_shared({"model": self.models.add(path).name})
+            with self._copied(contents, self._model_files, PurePosixPath(wanted.name)) as reserved:
+                self.change_shared({"model": self.models.add(self._model_files / reserved).name})
             return None
-        reserved = self._reserve(wanted)
-        path = self._copies / reserved
-        try:
-            with naming(Path(wanted), "read"):
-                _copy(contents, path)
-                identify(path)
-        except TmbsnError:
-            self._discard(reserved)
-            raise
+        with self._copied(contents, self._copies, wanted) as reserved, naming(Path(wanted), "read"):
+            path = self._copies / reserved
+            identify(path)
         with self._lock:
             number = next(self._numbers)
             self._photos[number] = Photo(path, reserved, is_copy=True)
@@ -100,7 +101,7 @@ class Workspace:
             del self._photos[number]
             self._revision += 1
             if photo.is_copy and not any(task.is_running for task in self._tasks.values()):
-                self._discard(photo.name)
+                self._discard(self._copies, photo.name)
 
     def change_photo(self, number: int, changes: Mapping[str, Any]) -> None:
         """`included` says whether Save all and Fit take it. `controls` become its own, or None for the shared ones."""
@@ -116,18 +117,28 @@ class Workspace:
         with self._lock:
             self._shared = self._changed(self._shared, changes)
 
-    def command(self, number: int | None, format: str | None) -> str:
-        """For one photo, or for all that are included."""
-        return commands(self._chosen(number), self._opened, format)
+    def change_saving(self, changes: Mapping[str, Any]) -> None:
+        """`format` is an extension, or empty for each input's own. `downloads` passes over the output folder."""
+        format = changes.get("format", self._format) or None
+        if format not in (None, *_FORMATS):
+            raise TmbsnError(f"cannot write the format {format}")
+        self._format = format
+        self._prefers_downloads = bool(changes.get("downloads", self._prefers_downloads))
 
-    def start_saving(self, number: int | None, format: str | None, is_download: bool) -> None:
+    def command(self, number: int | None) -> dict[str, Any]:
+        """For one photo, or for all that are included. Of a file that was added, only the name is known."""
+        chosen = self._chosen(number)
+        names_added_files = any(photo.is_copy or self.models[controls.model].path for photo, controls in chosen)
+        return {"command": commands(chosen, self._opened, self._format), "namesAddedFiles": names_added_files}
+
+    def start_saving(self, number: int | None) -> None:
         """One photo, or all that are included."""
         with self._lock:
             controls = {photo.path: controls for photo, controls in self._chosen(number)}
             copies = [photo for photo in self._photos.values() if photo.is_copy]
-            order = saving.Order(controls, [*self._opened.photos, *copies], self.models, format)
+            order = saving.Order(controls, [*self._opened.photos, *copies], self.models, self._format)
         output = self._opened.output
-        if is_download or output is None:
+        if self._prefers_downloads or output is None:
             self._start("save", "Saving", lambda task: saving.save_for_download(task, order, self._downloads))
         else:
             self._start("save", "Saving", lambda task: saving.save_into(task, order, output))
@@ -189,9 +200,21 @@ class Workspace:
             self._taken_names.add(_folded(name))
             return name
 
-    def _discard(self, name: PurePosixPath) -> None:
-        if (self._copies / name).is_file():
-            (self._copies / name).unlink()
+    @contextmanager
+    def _copied(self, contents: IO[bytes], folder: Path, wanted: PurePosixPath) -> Iterator[PurePosixPath]:
+        """The name of a new file in `folder`, which stays only if the block ends without an exception."""
+        name = self._reserve(wanted)
+        try:
+            with naming(Path(wanted), "add"):
+                _copy(contents, folder / name)
+            yield name
+        except Exception:
+            self._discard(folder, name)
+            raise
+
+    def _discard(self, folder: Path, name: PurePosixPath) -> None:
+        with suppress(OSError):  # it may never have been made
+            (folder / name).unlink()
         self._taken_names.discard(_folded(name))
 
 
