@@ -4,12 +4,12 @@ import math
 from datetime import timedelta
 from pathlib import Path
 
-import tmbsn
 from tmbsn.errors import TmbsnError
 from tmbsn.ui.models import Models
-from tmbsn.ui.tasks import Cancelled, Task
+from tmbsn.ui.tasks import Task
 
 MOST_MINUTES = 24 * 60
+_VERDICTS_OF_NO_CHANGE = ("no clear gain", "negligible noise")
 
 
 def check_minutes(minutes: float) -> None:
@@ -18,20 +18,20 @@ def check_minutes(minutes: float) -> None:
 
 
 def fit(task: Task, photos: list[Path], minutes: float, output: Path, models: Models) -> tuple[str, bool]:
-    """Add the model at `output` to `models`, if one comes of it. Returns the outcome, and whether it ran to its end."""
+    """Add a model at `output` to `models`, the best so far if cancelled. Returns the outcome, and whether to use it."""
     from tmbsn import fitting  # here, since it needs an extra and takes seconds
 
     def report(spent: float, activity: str) -> None:
-        left = timedelta(seconds=math.ceil(60 * minutes * (1 - spent)))
-        task.advance(spent, f"Fitting: {activity}; {left} left")
+        left = timedelta(seconds=math.ceil(60 * minutes * max(0, 1 - spent)))
+        task.advance(spent, f"Fitting: {activity}; at most {left} left")
 
-    try:
-        model = fitting.fit(photos, minutes, output=output, on_progress=report)
-    except Cancelled:
-        if not output.exists():
-            return "The fit was cancelled before it had a model.", False
-        outcome = tmbsn.load_model(output).card.description
-        models.add_fitted(output, f"Cancelled; the best model so far. {outcome}", None)
-        return f"The fit was cancelled. Its best model so far is {output.name}.", False
-    models.add_fitted(output, model.card.description, fitting.report_path(output))
-    return f"The fit has ended, and {output.name} is in use. {model.card.description}", True
+    card = fitting.fit(photos, minutes, output=output, on_progress=report, should_stop=lambda: task.is_cancelled).card
+    models.add_fitted(output, card.description, fitting.report_path(output))
+    is_new = card.outcome.get("verdict") not in _VERDICTS_OF_NO_CHANGE
+    sentences = [
+        "The fit was stopped early." if task.is_cancelled else "The fit has ended.",
+        card.description,
+        card.outcome.get("advice"),
+        f"{output.name} is now in use; save it to keep it." if is_new else None,
+    ]
+    return " ".join(filter(None, sentences)), is_new

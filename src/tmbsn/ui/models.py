@@ -13,7 +13,7 @@ MODEL_SUFFIXES = (".tmbsn", ".pth")
 
 @dataclass(frozen=True)
 class Choice:
-    """`name` is what `--model` would be given. A fitted model has an `outcome`, and a `report` unless cancelled."""
+    """`name` is what `--model` would be given. A fitted model has an `outcome` and a `report`."""
 
     name: str
     takes_noise: bool
@@ -45,7 +45,7 @@ class Models:
         self._choices[path.name] = Choice(path.name, "profile" in tmbsn.load_model(path).card.inputs, path)
         return self._choices[path.name]
 
-    def add_fitted(self, path: Path, outcome: str, report: Path | None) -> None:
+    def add_fitted(self, path: Path, outcome: str, report: Path) -> None:
         self._choices[path.name] = replace(self.add(path), outcome=outcome, report=report)
 
     def applied(self, controls: Controls) -> Controls:
@@ -54,6 +54,6 @@ class Models:
 
     def describe(self) -> list[dict[str, Any]]:
         return [
-            {"name": each.name, "takesNoise": each.takes_noise, "outcome": each.outcome, "hasReport": bool(each.report)}
+            {"name": each.name, "takesNoise": each.takes_noise, "outcome": each.outcome}
             for each in list(self._choices.values())
         ]

@@ -20,10 +20,14 @@ from tmbsn.ui.controls import Controls
 from tmbsn.ui.models import Models
 from tmbsn.ui.names import safe_name
 from tmbsn.ui.photos import Photo, is_within
-from tmbsn.ui.tasks import Cancelled, Task
+from tmbsn.ui.tasks import Task
 
 ARCHIVE = "denoised.zip"
 RESULTS = "results"  # the folder in which a download is put together
+
+
+class _Cancelled(KeyboardInterrupt):
+    """The Cancel button is the page's Ctrl-C, after which a batch leaves whole files only."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ def _denoise(task: Task, order: Order, folder: Path) -> tuple[list[Path], bool]:
     later = sum(map(len, by_controls.values()))  # the photos whose controls have not had their turn
 
     def show(done: float, count: int) -> None:
+        if task.is_cancelled:
+            raise _Cancelled
         progress = total - later - count + done
         task.advance(progress / total, f"Saving {min(int(progress) + 1, total)} of {total}")
 
@@ -97,7 +103,7 @@ def _denoise(task: Task, order: Order, folder: Path) -> tuple[list[Path], bool]:
         later -= len(group)
         try:
             run_jobs(list(_to_write(task, group, settings)), denoiser, settings, True, hear, show)
-        except Cancelled:
+        except _Cancelled:
             return [*saved, *_up_to_date(group, settings)], True
         saved += _up_to_date(group, settings)
     return saved, False

@@ -6,12 +6,8 @@ from pathlib import Path
 from typing import Any
 
 
-class Cancelled(KeyboardInterrupt):
-    """The Cancel button is the page's Ctrl-C: a fit keeps its best model, and a batch leaves whole files only."""
-
-
 class Task:
-    """Runs `work`, which calls `advance` often and returns its outcome in words. `download` is a file that it made."""
+    """Runs `work`, which heeds `is_cancelled` and returns its outcome in words. `download` is a file that it made."""
 
     def __init__(self, number: int, activity: str, work: Callable[["Task"], str]) -> None:
         self.number = number
@@ -22,19 +18,16 @@ class Task:
         self._text = activity
         self._progress = 0.0
         self._has_failed = False
-        self._is_cancelled = False
+        self.is_cancelled = False
         self._thread = threading.Thread(target=self._run, args=(work,))
         self._thread.start()
 
     def advance(self, progress: float, activity: str) -> None:
-        """Raises Cancelled if the user has asked for that."""
-        if self._is_cancelled:
-            raise Cancelled
         self._progress = progress
         self._text = activity
 
     def cancel(self) -> None:
-        self._is_cancelled = True
+        self.is_cancelled = True
 
     def wait(self) -> None:
         self._thread.join()
@@ -45,7 +38,7 @@ class Task:
             "number": self.number,
             "running": is_running,
             "progress": self._progress,
-            "text": "Cancelling…" if is_running and self._is_cancelled else in_users_words(self._text),
+            "text": "Cancelling…" if is_running and self.is_cancelled else in_users_words(self._text),
             "failed": self._has_failed or bool(self.problems),
             "details": [] if is_running else [in_users_words(line) for line in self.problems + self.notes],
             "download": self.download and self.download.name,

@@ -149,8 +149,8 @@ class Workspace:
 
         def fit(task: Task) -> str:
             output = self._model_files / self._reserve(PurePosixPath("fitted.tmbsn"))
-            outcome, is_complete = fitting.fit(task, paths, minutes, output, self.models)
-            if is_complete:
+            outcome, is_new = fitting.fit(task, paths, minutes, output, self.models)
+            if is_new:
                 self.change_shared({"model": output.name})
             return outcome
 

@@ -14,14 +14,13 @@ $("fitting").onsubmit = (event) => {
   if (isUsable($("fit"))) task.start({ minutes: $("minutes").valueAsNumber }, true);
 };
 
-function entry({ name, outcome, hasReport }) {
+function entry({ name, outcome }) {
   const link = (part, text) => {
     const href = address(`models/${encodeURIComponent(name)}/${part}`);
     return element("a", { href, download: "", textContent: text, ariaLabel: `${text} of ${name}` });
   };
   const item = element("li", { title: outcome });
-  item.append(`${name}: `, link("file", "Save the model"));
-  if (hasReport) item.append(" · ", link("report", "Report"));
+  item.append(`${name}: `, link("file", "Save the model"), " · ", link("report", "Report"));
   return item;
 }
 
