@@ -11,7 +11,6 @@ import numpy as np
 import tifffile
 
 from benchmarks.common import header, median_of, row
-from benchmarks.speed import preview
 from tmbsn.images import find_images, read_series
 
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
@@ -103,5 +102,3 @@ def report(data: Path, device: str, baselines: list[float]) -> None:
         for label, command in others.items():
             seconds, (peak,) = measure("-m", "tmbsn", *command)
             row(label, seconds, peak / 1e9)
-        if shutil.which("chromium"):
-            preview.report(folder / "24.jpg")
