@@ -15,6 +15,7 @@ class Card:
     `architecture` names a class in `tmbsn.nn`, built with `channels` and `options`. `inputs` names what the network
     takes, in order, and `precisions` the number types that it can run in. `bytes_per_pixel` is about the memory that
     running it in float32 needs. `shifts` are those whose predictions a teacher averages when it denoises.
+    A `mosaic` model takes a camera raw before demosaicing, and no other picture.
 
     `training` has one entry for each run that led here, oldest first, with its data, recipe and compute. `parents` has
     one for each model or imported checkpoint that this one started from or was taught by, however far back.
@@ -31,6 +32,7 @@ class Card:
     parameters: int
     bytes_per_pixel: int
     inputs: list[str] = field(default_factory=lambda: ["pixels"])
+    mosaic: bool = False
     precisions: list[str] = field(default_factory=lambda: ["float32", "float16"])
     shifts: list[int] = field(default_factory=list)
     value_range: list[float] = field(default_factory=lambda: [0.0, 1.0])

@@ -7,6 +7,7 @@ from typing import Any
 _MEASURED = {
     "CompactStudent": (130, "widths", 32),
     "ProfiledStudent": (150, "widths", 32),
+    "MosaicStudent": (130, "widths", 32),
     "PaperStudent": (830, "", 1),
     "CompactTeacher": (3500, "widths", 16),
     "PaperTeacher": (7300, "width", 48),

@@ -21,12 +21,24 @@ from tmbsn.nn.checks import check_input
 Network = nn.Teacher | nn.Student
 ARCHITECTURES: dict[str, type[Network]] = {
     network.__name__: network
-    for network in (nn.PaperTeacher, nn.CompactTeacher, nn.PaperStudent, nn.CompactStudent, nn.ProfiledStudent)
+    for network in (
+        nn.PaperTeacher,
+        nn.CompactTeacher,
+        nn.PaperStudent,
+        nn.CompactStudent,
+        nn.ProfiledStudent,
+        nn.MosaicStudent,
+    )
 }
 
 
 def takes_profile(architecture: str) -> bool:
     return architecture in ARCHITECTURES and "profile" in ARCHITECTURES[architecture].inputs
+
+
+def takes_mosaic(architecture: str) -> bool:
+    network = ARCHITECTURES.get(architecture)
+    return network is not None and issubclass(network, nn.Student) and network.mosaic
 
 
 def build_network(architecture: str, channels: int, options: dict[str, Any], seed: int = 0) -> Network:
@@ -98,6 +110,7 @@ def to_model(
         parameters=sum(array.size for array in weights.values()),
         bytes_per_pixel=bytes_per_pixel(type(network).__name__, options),
         inputs=list(network.inputs),
+        mosaic=takes_mosaic(type(network).__name__),
         **history,
     )
     if card.role == "teacher":

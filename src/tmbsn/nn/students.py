@@ -17,6 +17,7 @@ class Student(nn.Module):
     """Maps NCHW to NCHW. Sides are multiples of `alignment`; no output depends on an input beyond `radius` pixels."""
 
     inputs: tuple[str, ...] = ("pixels",)
+    mosaic = False  # whether its pixels are a camera raw's, before demosaicing
     alignment: int
     radius: int
 
@@ -73,7 +74,7 @@ class CompactStudent(Student):
     ) -> None:
         super().__init__()
         self.stem = nn.Conv2d(channels, widths[0], 4, stride=2, padding=1)
-        self.body = _unet(widths, blocks)
+        self.body = residual_unet(widths, blocks)
         self.tail = nn.Conv2d(widths[0], 4 * channels, 3, padding=1, bias=False)
         # The network starts as the identity, looking at local contrast and not at brightness.
         with torch.no_grad():
@@ -92,7 +93,9 @@ class CompactStudent(Student):
         return x + F.pixel_shuffle(residual, 2)
 
 
-def _unet(widths: Sequence[int], blocks: Sequence[int]) -> nn.Module:
+def residual_unet(widths: Sequence[int], blocks: Sequence[int]) -> nn.Module:
+    """Features to features, with `widths` and `blocks` as `CompactStudent` describes them."""
+
     def stack(count: int) -> nn.Sequential:
         return nn.Sequential(*(residual_block(widths[0], conv3x3) for _ in range(count)))
 
@@ -100,7 +103,7 @@ def _unet(widths: Sequence[int], blocks: Sequence[int]) -> nn.Module:
         return stack(blocks[0])
     coarser = nn.Sequential(
         nn.Conv2d(widths[0], widths[1], 2, stride=2),
-        _unet(widths[1:], blocks[1:]),
+        residual_unet(widths[1:], blocks[1:]),
         nn.Conv2d(widths[1], widths[0], 1),
         nn.Upsample(scale_factor=2),
     )

@@ -14,7 +14,7 @@ from tmbsn.images.find import StrPath
 from tmbsn.images.sampling import Source
 from tmbsn.models import Model, ModelSource
 from tmbsn.models.card import Role
-from tmbsn.models.networks import takes_profile
+from tmbsn.models.networks import takes_mosaic, takes_profile
 from tmbsn.nn.devices import recycled_memory
 from tmbsn.synthesis import any_noise, sensor_noise
 from tmbsn.training import reading, workers
@@ -22,6 +22,7 @@ from tmbsn.training.checkpoint import read_checkpoint
 from tmbsn.training.crops import BatchMix
 from tmbsn.training.dataset import Dataset
 from tmbsn.training.files import beside, check_output
+from tmbsn.training.mosaics import mosaic_crops
 from tmbsn.training.objectives import Objective, student_objective, teacher_objective
 from tmbsn.training.options import RunOptions
 from tmbsn.training.predictors import predictor, stored
@@ -78,6 +79,13 @@ def train_student(
         is_simulated = bool(from_clean or round(from_noisy * recipe.renoised))
         if is_simulated and recipe.loss != "psnr":
             raise TmbsnError("simulated noise needs the psnr loss")
+        if takes_mosaic(recipe.architecture):
+            if noisy:
+                raise TmbsnError(f"a {recipe.architecture} learns from clean photos alone, with no teacher")
+            photos = run.read("clean", clean, clean_sources, torch.device("cpu"), rgb=True)
+            mosaics = mosaic_crops(photos, recipe.crop, recipe.batch, options.seed)
+            # A flip or turn would change the order of a mosaic's colours.
+            return run.train(student_objective([(mosaics, recipe.batch)], recipe, run.runner.device, views=1), 1)
 
         mix: BatchMix = []
         channels = 3
@@ -98,6 +106,11 @@ def train_student(
             )
             mix.append((crops, from_clean))
         return run.train(student_objective(mix, recipe, run.runner.device), channels)
+
+
+def _needs(architecture: str) -> tuple[bool, bool]:
+    """What decides the kind of crops that a network learns from."""
+    return takes_profile(architecture), takes_mosaic(architecture)
 
 
 def _clean_crops(recipe: Recipe, has_noisy: bool, has_clean: bool) -> int:
@@ -145,7 +158,7 @@ class _Run:
         self._saved = read_checkpoint(beside(output, "checkpoint"))
         self.recipe = recipe.resuming(self._saved.settings) if self._saved else recipe
         self._start = self.load_parent("starting model", options.start_from) if options.start_from else None
-        if self._start and takes_profile(self._start.card.architecture) != takes_profile(self.recipe.architecture):
+        if self._start and _needs(self._start.card.architecture) != _needs(self.recipe.architecture):
             self.recipe = replace(self.recipe, architecture=self._start.card.architecture)
 
     def load_parent(self, part: str, source: ModelSource) -> Model:

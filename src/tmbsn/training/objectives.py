@@ -46,13 +46,13 @@ def teacher_objective(dataset: Dataset, recipe: Recipe, device: torch.device) ->
     return objective
 
 
-def student_objective(mix: BatchMix, recipe: Recipe, device: torch.device) -> Objective:
-    """Match the targets of a batch that takes so many crops from each source."""
+def student_objective(mix: BatchMix, recipe: Recipe, device: torch.device, views: int = VIEWS) -> Objective:
+    """Match the targets of a batch that takes so many crops from each source, each in one of so many `views`."""
     if recipe.loss not in ("recharged", "psnr"):
         raise TmbsnError(f"a student's loss must be recharged or psnr, not {recipe.loss!r}")
 
     def objective(network: Callable[..., Tensor], step: int, draws: Draws) -> Tensor:
-        batch = _batch(mix, step, draws, device)
+        batch = _batch(mix, step, draws, device, views)
         noisy = batch.noisy.contiguous(memory_format=torch.channels_last)
         targets = batch.targets.transpose(0, 1)
         prediction = network(noisy) if batch.levels is None else network(noisy, batch.levels.to(device))
@@ -64,18 +64,19 @@ def student_objective(mix: BatchMix, recipe: Recipe, device: torch.device) -> Ob
     return objective
 
 
-def _batch(mix: BatchMix, step: int, draws: Draws, device: torch.device) -> Crop:
+def _batch(mix: BatchMix, step: int, draws: Draws, device: torch.device, views: int) -> Crop:
     crops = []
     first = 0
     for source, count in mix:
         rngs = [rng for place, rng in draws.items() if first <= place < first + count]
         first += count
         if rngs:
-            crops += [crop.map(_random_view(rng, device)) for crop, rng in zip(source(step, rngs), rngs, strict=True)]
+            drawn = zip(source(step, rngs), rngs, strict=True)
+            crops += [crop.map(_random_view(rng, device, views)) for crop, rng in drawn]
     return Crop.stack(crops)
 
 
-def _random_view(rng: Generator, device: torch.device) -> Callable[[Tensor], Tensor]:
+def _random_view(rng: Generator, device: torch.device, views: int = VIEWS) -> Callable[[Tensor], Tensor]:
     """One flip and turn, which also brings images to `device` as float32."""
-    index = int(rng.integers(VIEWS))
+    index = int(rng.integers(views))
     return lambda images: view(images.to(device).float(), index)
