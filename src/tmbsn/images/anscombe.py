@@ -8,17 +8,13 @@ variance equals their mean, as a plain Poisson count's does, so one curve serves
 array([1., 1.], dtype=float32)
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-
-from tmbsn.images.transform import ValueTransform
 
 _ANSCOMBE_SHIFT = 3 / 8
 # Below this count the curve goes on as a straight line, so that noise below black is kept.
 _KNEE = 1.0
 _ROOT_AT_KNEE = (_KNEE + _ANSCOMBE_SHIFT) ** 0.5
-_LEAST_SPAN = 64.0  # deviations of the noise from 0 to 1, so that it stays within a network's headroom
+DEVIATION = 1 / 40  # of the noise, in a network's units; the PSNR loss then levels off at about a quarter of it
 
 
 def stabilise(photons: np.ndarray) -> np.ndarray:
@@ -34,22 +30,11 @@ def destabilise(deviations: np.ndarray) -> np.ndarray:
     return curve + np.minimum(deviations - 2 * _ROOT_AT_KNEE, 0) * _ROOT_AT_KNEE
 
 
-@dataclass(frozen=True)
-class Anscombe(ValueTransform):
-    """From shifted photons to network units, in which their noise has a standard deviation of `noise`."""
+def network_input(deviations: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """HxWx3, with each of the HxW `deviations` in the channel that `colours` gives it, and 0 in the others.
 
-    noise: float
-
-    @classmethod
-    def reaching(cls, photons: float) -> "Anscombe":
-        """The transform that maps so many `photons` to 1 at most."""
-        return cls(1 / max(float(stabilise(np.array(photons))), _LEAST_SPAN))
-
-    def to_unit(self, values: np.ndarray) -> np.ndarray:
-        return stabilise(values) * np.float32(self.noise)
-
-    def from_unit(self, unit: np.ndarray) -> np.ndarray:
-        return destabilise(unit.astype(np.float64) / self.noise)
-
-    def corrected(self, values: np.ndarray, correction: np.ndarray) -> np.ndarray:
-        return destabilise(stabilise(values) + correction / np.float32(self.noise))
+    >>> network_input(np.array([[40.0, 80.0]]), np.array([[0, 1]])).tolist()
+    [[[1.0, 0.0, 0.0], [0.0, 2.0, 0.0]]]
+    """
+    values = (deviations * DEVIATION).astype(np.float32, copy=False)
+    return np.moveaxis(np.stack([values * (colours == colour) for colour in range(3)]), 0, -1)

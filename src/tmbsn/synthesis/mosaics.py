@@ -1,4 +1,4 @@
-"""What a camera's sensor counts, before any processing. Mosaics are float32 HW, and start with red: RGGB."""
+"""What a camera's sensor counts, before any processing. Mosaics are float32 HW."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tmbsn.images.anscombe import stabilise
-from tmbsn.synthesis.demosaicing import BLUE, RED
+from tmbsn.images.colour_filters import MONOCHROME, RGGB, X_TRANS, ColourFilter
 from tmbsn.synthesis.interface import Squares
 from tmbsn.synthesis.ranges import Chance, LogUniform, OneOf, Uniform
 from tmbsn.synthesis.scenes import any_scene
@@ -29,7 +29,7 @@ class Light:
 
 
 class Sensor:
-    monochrome = Chance(0.1)
+    colour_filter = OneOf({RGGB: 15, X_TRANS: 4, MONOCHROME: 1})  # any Bayer mosaic is shifted to start with red
     photons_at_white = OneOf({LogUniform(5, 50): 1, LogUniform(50, 5000): 8, LogUniform(5000, 60_000): 1})
     read_noise = OneOf({LogUniform(0.7, 4): 8, LogUniform(4, 40): 2})  # photons
     saturates = Chance(0.15)
@@ -57,11 +57,11 @@ class MeasurementError:
 
 
 class MosaicPair(NamedTuple):
-    """Both are in deviations of the noise, as `images.anscombe.stabilise` gives them."""
+    """Values are in deviations of the noise, as `images.anscombe.stabilise` gives them."""
 
     noisy: np.ndarray
     clean: np.ndarray
-    is_coloured: bool
+    colours: np.ndarray
 
 
 def sensed_light(photos: Squares, size: int, rng: Generator) -> np.ndarray:
@@ -79,11 +79,11 @@ def sensed_light(photos: Squares, size: int, rng: Generator) -> np.ndarray:
 
 def expose(light: np.ndarray, rng: Generator) -> MosaicPair:
     """What a random sensor records of `light`, with and without noise."""
-    mosaic = light[..., 1].copy()
-    is_coloured = not Sensor.monochrome(rng)
-    if is_coloured:
-        mosaic[RED] = light[RED][..., 0]
-        mosaic[BLUE] = light[BLUE][..., 2]
+    colour_filter: ColourFilter = Sensor.colour_filter(rng)
+    if colour_filter == X_TRANS:
+        colour_filter = colour_filter.starting_at(*rng.integers(X_TRANS.shape))
+    colours = colour_filter.over(light.shape[:2])
+    mosaic = np.where(colours == 1, light[..., 1], np.where(colours == 0, light[..., 0], light[..., 2]))
     white = Sensor.photons_at_white(rng)(rng)
     read_noise = Sensor.read_noise(rng)(rng)
     clean = mosaic * white
@@ -94,7 +94,7 @@ def expose(light: np.ndarray, rng: Generator) -> MosaicPair:
 
     gain_error = float(np.exp(rng.normal(0, MeasurementError.gain)))
     shift = float(read_noise * np.exp(rng.normal(0, MeasurementError.read_noise)) / gain_error) ** 2
-    return MosaicPair(stabilise(noisy / gain_error + shift), stabilise(clean / gain_error + shift), is_coloured)
+    return MosaicPair(stabilise(noisy / gain_error + shift), stabilise(clean / gain_error + shift), colours)
 
 
 def _counted(clean: np.ndarray, white: float, read_noise: float, rng: Generator) -> np.ndarray:

@@ -85,7 +85,7 @@ def train_student(
             photos = run.read("clean", clean, clean_sources, torch.device("cpu"), rgb=True)
             mosaics = mosaic_crops(photos, recipe.crop, recipe.batch, options.seed)
             # A flip or turn would change the order of a mosaic's colours.
-            return run.train(student_objective([(mosaics, recipe.batch)], recipe, run.runner.device, views=1), 1)
+            return run.train(student_objective([(mosaics, recipe.batch)], recipe, run.runner.device, views=1), 3)
 
         mix: BatchMix = []
         channels = 3

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from tmbsn.noise.white import white_levels
+from tmbsn.images.anscombe import network_input
 from tmbsn.synthesis.mosaics import expose, sensed_light
 from tmbsn.training.crops import Crop, CropSource
 from tmbsn.training.dataset import Dataset
@@ -17,12 +17,10 @@ from tmbsn.training.views import to_array
 _POOL = 800
 _USES = 8
 _MARGIN = 48  # of a scene, beyond a crop's side
-# A mosaic network gives the same result at any scale. At this one, the PSNR loss levels off at a fifth of the noise.
-_NOISE = 5 / 255
 
 
 def mosaic_crops(photos: Dataset, side: int, per_step: int, seed: int) -> CropSource:
-    """RGGB and monochrome crops of `side` pixels, from scenes that are renewed to suit `per_step` crops a step."""
+    """Crops of `side` pixels, from scenes that are renewed to suit `per_step` crops a step."""
     cv2.setNumThreads(torch.get_num_threads())
 
     @lru_cache(2 * _POOL)
@@ -36,8 +34,8 @@ def mosaic_crops(photos: Dataset, side: int, per_step: int, seed: int) -> CropSo
         top, left = rng.integers(_MARGIN, size=2)
         light = np.rot90(light[top : top + side, left : left + side], rng.integers(4))
         pair = expose(light[:: rng.choice([-1, 1])], rng)
-        noisy = torch.from_numpy(pair.noisy * _NOISE)[None]
-        clean = torch.from_numpy(pair.clean * _NOISE)[None]
-        return Crop(noisy, clean[None], torch.from_numpy(white_levels(_NOISE, pair.is_coloured)))
+        noisy = torch.from_numpy(network_input(pair.noisy, pair.colours)).permute(2, 0, 1)
+        clean = torch.from_numpy(network_input(pair.clean, pair.colours)).permute(2, 0, 1)
+        return Crop(noisy, clean[None])
 
     return lambda step, rngs: [draw(step, rng) for rng in rngs]
