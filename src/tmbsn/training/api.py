@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from tmbsn.training.predictors import predictor, stored
 from tmbsn.training.reading import Inputs
 from tmbsn.training.recipe import Recipe, load_recipe
 from tmbsn.training.runner import Stage, StageRunner
+from tmbsn.training.simulators import simulated_ahead
 from tmbsn.training.synthetic import synthetic_crops
 from tmbsn.training.targets import cached_blocks, fresh_crops
 
@@ -83,7 +85,8 @@ def train_student(
             if noisy:
                 raise TmbsnError(f"a {recipe.architecture} learns from clean photos alone, with no teacher")
             photos = run.read("clean", clean, clean_sources, torch.device("cpu"), rgb=True)
-            mosaics = mosaic_crops(photos, recipe.crop, recipe.batch, options.seed)
+            source = partial(mosaic_crops, photos, recipe.crop, recipe.batch)
+            mosaics = simulated_ahead(source, recipe.simulators, options.seed)
             # A flip or turn would change the order of a mosaic's colours.
             return run.train(student_objective([(mosaics, recipe.batch)], recipe, run.runner.device, views=1), 3)
 
@@ -97,12 +100,7 @@ def train_student(
         if clean:
             photos = run.read("clean", clean, clean_sources, torch.device("cpu"), rgb=True)  # where noise is simulated
             crops = synthetic_crops(
-                any_noise,
-                lambda side, step, rng: photos.square(side, rng),
-                recipe.crop,
-                from_clean,
-                options.seed,
-                takes_profile(recipe.architecture),
+                any_noise, lambda side, step, rng: photos.square(side, rng), recipe, from_clean, options.seed
             )
             mix.append((crops, from_clean))
         return run.train(student_objective(mix, recipe, run.runner.device), channels)

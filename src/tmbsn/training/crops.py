@@ -26,10 +26,17 @@ class Crop:
     def square(self, top: int, left: int, side: int) -> "Crop":
         return self.map(lambda images: images[..., top : top + side, left : left + side])
 
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
+
+    def to(self, device: torch.device) -> "Crop":
+        # Only CUDA keeps the source of a copy alive until the copy is done.
+        without_waiting = device.type == "cuda"
+        return Crop(**{name: each.to(device, non_blocking=without_waiting) for name, each in self.tensors().items()})
+
     @staticmethod
     def stack(crops: Sequence["Crop"]) -> "Crop":
-        names = [name for name, value in vars(crops[0]).items() if value is not None]
-        return Crop(**{name: torch.stack([getattr(crop, name) for crop in crops]) for name in names})
+        return Crop(**{name: torch.stack([getattr(crop, name) for crop in crops]) for name in crops[0].tensors()})
 
 
 # For a step, one crop for each generator.

@@ -55,7 +55,7 @@ def student_objective(mix: BatchMix, recipe: Recipe, device: torch.device, views
         batch = _batch(mix, step, draws, device, views)
         noisy = batch.noisy.contiguous(memory_format=torch.channels_last)
         targets = batch.targets.transpose(0, 1)
-        prediction = network(noisy) if batch.levels is None else network(noisy, batch.levels.to(device))
+        prediction = network(noisy) if batch.levels is None else network(noisy, batch.levels)
         if recipe.loss == "psnr":
             return psnr_loss(prediction[_INTERIOR], targets[0][_INTERIOR])
         owners = np.stack([rng.integers(len(targets), size=(1, *noisy.shape[2:])) for rng in draws.values()])
@@ -72,7 +72,7 @@ def _batch(mix: BatchMix, step: int, draws: Draws, device: torch.device, views: 
         first += count
         if rngs:
             drawn = zip(source(step, rngs), rngs, strict=True)
-            crops += [crop.map(_random_view(rng, device, views)) for crop, rng in drawn]
+            crops += [crop.to(device).map(_random_view(rng, device, views)) for crop, rng in drawn]
     return Crop.stack(crops)
 
 

@@ -47,13 +47,14 @@ class Recipe:
     simulated: float = 0.75
     renoised: float = 0.0
     anchored: bool = False
+    simulators: int = 0
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             self._check(name, getattr(self, name) in choices, f"one of {', '.join(choices)}")
         for name in ("batch", "crop", "shift", *(["steps"] if self.steps is not None else [])):
             self._check(name, _is_whole(getattr(self, name), 1), "a whole number from 1")
-        for name in ("warmup_steps", "cached_blocks"):
+        for name in ("warmup_steps", "cached_blocks", "simulators"):
             self._check(name, _is_whole(getattr(self, name), 0), "a whole number from 0")
         for name in ("rate", "final_rate", "clip", *(["minutes"] if self.minutes is not None else [])):
             self._check(name, _is_within(getattr(self, name), 1e30), "a number from 0")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -11,10 +11,13 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from tmbsn.models.networks import takes_profile
 from tmbsn.noise.bands import SHAPE, true_levels
 from tmbsn.synthesis import Synthesizer
 from tmbsn.synthesis.ranges import Chance
 from tmbsn.training.crops import Crop, CropSource
+from tmbsn.training.recipe import Recipe
+from tmbsn.training.simulators import simulated_ahead
 from tmbsn.training.views import to_array, to_tensor
 
 _POOL = 600
@@ -46,7 +49,16 @@ class ProfileError:
 
 
 def synthetic_crops(
-    synthesize: Synthesizer, squares: SceneSquares, side: int, per_step: int, seed: int, with_levels: bool
+    synthesize: Synthesizer, squares: SceneSquares, recipe: Recipe, per_step: int, seed: int
+) -> CropSource:
+    """The recipe's crops, of which a step takes `per_step`."""
+    with_levels = takes_profile(recipe.architecture)
+    pooled = partial(_pooled_crops, synthesize, squares, recipe.crop, per_step, with_levels)
+    return simulated_ahead(pooled, recipe.simulators, seed)
+
+
+def _pooled_crops(
+    synthesize: Synthesizer, squares: SceneSquares, side: int, per_step: int, with_levels: bool, seed: int
 ) -> CropSource:
     """Crops of `side` pixels from a pool of pairs, which is renewed at a pace that suits `per_step` crops a step."""
     cv2.setNumThreads(torch.get_num_threads())

@@ -1,5 +1,6 @@
 """Crops of real noisy images, with targets made of their teachers' estimates."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -64,12 +65,18 @@ class TargetBlocks:
         def real(step: int, rngs: list[Generator]) -> list[Crop]:
             return [self._square(recipe.crop, step, rng) for rng in rngs]
 
-        def scenes(side: int, step: int, rng: Generator) -> Tensor:
-            return self._square(side, step, rng).targets[0]
-
         renoised = round(count * recipe.renoised)
-        synthetic = synthetic_crops(synthesize, scenes, recipe.crop, renoised, seed, takes_profile(recipe.architecture))
-        return [(real, count - renoised), (synthetic, renoised)]
+        blocks = self._all_on_cpu() if renoised and recipe.simulators else self
+
+        def scenes(side: int, step: int, rng: Generator) -> Tensor:
+            return blocks._square(side, step, rng).targets[0]
+
+        return [(real, count - renoised), (synthetic_crops(synthesize, scenes, recipe, renoised, seed), renoised)]
+
+    def _all_on_cpu(self) -> "TargetBlocks":
+        """For other processes, which can neither run the teachers nor read a GPU's memory."""
+        blocks = [self._block(index).to(torch.device("cpu")) for index in range(self._count(sys.maxsize))]
+        return TargetBlocks(blocks.__getitem__, lambda step: len(blocks))
 
     def _square(self, side: int, step: int, rng: Generator) -> Crop:
         """A random square of `side` pixels, or as many as its block has."""
