@@ -20,7 +20,7 @@ from tmbsn.nn.cell_statistics import FLOOR
 from tmbsn.nn.estimator import NoiseEstimator
 from tmbsn.noise.bands import CELL, KNOTS, by_knot, true_levels
 from tmbsn.synthesis import Pair, any_noise
-from tmbsn.synthesis.kinds import noiseless
+from tmbsn.synthesis.kinds import nearly_clean
 from tmbsn.synthesis.ranges import Chance
 from tmbsn.synthesis.synthesizers import as_saved
 from tmbsn.training.dataset import Dataset, TrainingImage
@@ -30,7 +30,7 @@ from tmbsn.training.views import to_array
 
 SIDE = 256
 SIMULATED = 24_000
-NOISELESS = Chance(0.18)  # far more often than for a student, since telling detail from noise is the hard part
+NEARLY_CLEAN = Chance(0.22)  # far more often than for a student, since telling detail from noise is the hard part
 REAL_REPEATS = 3
 RECIPE = Recipe("NoiseEstimator", "l1", batch=48, crop=SIDE, steps=6000, rate=3e-3, hold=0.2)
 FEWEST_CELLS = 24  # a step sees a random choice of each picture's cells
@@ -46,7 +46,7 @@ def simulated_pairs(folder: Path) -> Iterator[Pair]:
         return to_array(photos.square(side, rng))
 
     for _ in range(SIMULATED):
-        yield as_saved(noiseless(squares, SIDE, rng), rng) if NOISELESS(rng) else any_noise(squares, SIDE, rng)
+        yield as_saved(nearly_clean(squares, SIDE, rng), rng) if NEARLY_CLEAN(rng) else any_noise(squares, SIDE, rng)
 
 
 def real_pairs(folder: Path, model: Path) -> Iterator[Pair]:

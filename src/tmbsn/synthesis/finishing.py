@@ -27,7 +27,7 @@ class ChromaReduction:
     """Cameras smooth colour hard, which leaves blotches that are faint and wide."""
 
     width = LogUniform(0.8, 4.5)
-    left = Uniform(0.35, 1.3)
+    left = Uniform(0.1, 1.3)
     speckled = Chance(0.4)
     speckles = Uniform(0, 0.2)
 

@@ -17,18 +17,20 @@ from tmbsn.synthesis.specimens import specimen_scene
 # A "gain" is what one photon is worth, and any other level is a standard deviation, as shares of full scale.
 
 
-class Noiseless:
-    soft = Chance(0.2)
+class NearlyClean:
+    soft = Chance(0.25)
     sharpened = Chance(0.45)
     sharpening = Uniform(0.2, 1.8)
     sharpening_radius = Uniform(0.6, 1.5)
-    # The faint grain of a sharp photo at low ISO is part of its look, and removing it would take detail too.
-    grainy = Chance(0.4)
+    grainy = Chance(0.45)
     grain = Uniform(0.3 / 255, 2.8 / 255)
     grain_width = Uniform(0.3, 0.8)
     colour_grain = Uniform(0.1, 0.7)  # of the grain
     compressed = Chance(0.35)
     quality = Uniform(75, 100)
+    # In a bright, detailed photo, faint grain is part of the look, and removing it would take detail too.
+    least_brightness = 0.2
+    least_detail = 3.5 / 255  # the deviation of what a blur of one pixel removes
 
 
 class DevelopedRaw:
@@ -100,19 +102,23 @@ class WhiteNoise:
     clipped = Chance(0.6)
 
 
-def noiseless(photos: Squares, size: int, rng: Generator) -> Pair:
-    is_soft = Noiseless.soft(rng)
+def nearly_clean(photos: Squares, size: int, rng: Generator) -> Pair:
+    """At most faint grain and ordinary compression, which count as noise only in a soft, plain or dark scene."""
+    is_soft = NearlyClean.soft(rng)
     scene = any_scene(photos, size, is_soft, rng)
-    if Noiseless.sharpened(rng):
-        scene = sharpen(scene, Noiseless.sharpening_radius(rng), Noiseless.sharpening(rng)).clip(0, 1)
-    if Noiseless.grainy(rng) and not is_soft:
-        width = Noiseless.grain_width(rng)
+    if NearlyClean.sharpened(rng):
+        scene = sharpen(scene, NearlyClean.sharpening_radius(rng), NearlyClean.sharpening(rng)).clip(0, 1)
+    photo = scene
+    if NearlyClean.grainy(rng):
+        width = NearlyClean.grain_width(rng)
         grain = gaussian_field((size, size, 1), width, rng)
-        grain = grain + Noiseless.colour_grain(rng) * gaussian_field(scene.shape, width, rng)
-        scene = (scene + Noiseless.grain(rng) * grain).clip(0, 1)
-    if Noiseless.compressed(rng):  # what ordinary compression does is not worth changing a photo for
-        scene = finishing.compress(scene, rng, Noiseless.quality)
-    return Pair(scene, scene)
+        grain = grain + NearlyClean.colour_grain(rng) * gaussian_field(scene.shape, width, rng)
+        photo = (photo + NearlyClean.grain(rng) * grain).clip(0, 1)
+    if NearlyClean.compressed(rng):
+        photo = finishing.compress(photo, rng, NearlyClean.quality)
+    is_bright = scene.mean() > NearlyClean.least_brightness
+    is_detailed = not is_soft and (scene - blur(scene, 1)).std() > NearlyClean.least_detail
+    return Pair(photo, photo if is_bright and is_detailed else scene)
 
 
 def heavy_compression(photos: Squares, size: int, rng: Generator) -> Pair:
@@ -214,10 +220,10 @@ def _mean_after_clipping(clean: np.ndarray, noise: np.ndarray, width: float = 8)
 
 KINDS = OneOf(
     {
-        noiseless: 2,
+        nearly_clean: 3,
         heavy_compression: 2,
         developed_raw: 13,
-        camera_jpeg: 42,
+        camera_jpeg: 41,
         film: 11,
         photon_counting: 16,
         one_channel: 7,
