@@ -12,8 +12,10 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()  # covers a program that imported it before us
 
+Session = onnxruntime.InferenceSession
 
-def open_session(graph: bytes, threads: int, weights: Mapping[str, np.ndarray]) -> onnxruntime.InferenceSession:
+
+def open_session(graph: bytes, threads: int, weights: Mapping[str, np.ndarray]) -> Session:
     """`weights` are those that the graph refers to by name and does not hold."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -24,4 +26,4 @@ def open_session(graph: bytes, threads: int, weights: Mapping[str, np.ndarray]) 
     options.enable_mem_pattern = False
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
     options.add_external_initializers(list(weights), values)
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return Session(graph, options, providers=["CPUExecutionProvider"])

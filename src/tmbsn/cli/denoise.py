@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tmbsn.cli.options import Device, Inputs, ModelName, Overwrite, Threads
+from tmbsn.cli.options import Device, Inputs, ModelName, Overwrite, Precision, Threads
 from tmbsn.cli.terminal import printable, progress_bar
 from tmbsn.resources import worker
 
@@ -36,6 +36,7 @@ def denoise(
     format: Annotated[
         str | None, typer.Option(metavar="EXT", help="jpg, png, tif, webp, bmp, avif, heic or jxl, not the input's.")
     ] = None,
+    precision: Precision = "auto",
     device: Device = "auto",
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -57,6 +58,7 @@ def denoise(
             profile=profile,
             format=format,
             overwrite=overwrite,
+            precision=precision,
             device=device,
             threads=threads,
             on_result=_report,

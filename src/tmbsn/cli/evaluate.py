@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tmbsn.cli.options import Device, Json, ModelName
+from tmbsn.cli.options import Device, Json, ModelName, Precision
 
 if TYPE_CHECKING:
     from tmbsn.evaluation import Scores
@@ -21,21 +21,24 @@ def evaluate(
     bits: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The images' depth, if not the one that their values show.")
     ] = None,
+    precision: Precision = "auto",
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Score a model by the paper's protocol: PSNR and SSIM against clean images."""
     from tmbsn import evaluation
+    from tmbsn.models import in_precision, load_model
 
+    loaded = in_precision(load_model(model), precision)
     if shifts is None:
-        scores = evaluation.evaluate(noisy, clean, model, device, bits=bits)
+        scores = evaluation.evaluate(noisy, clean, loaded, device, bits=bits)
         fields = asdict(scores)
         lines = [_line(scores)]
     else:
         if not all(part.strip().isdecimal() for part in shifts.split(",")):
             raise typer.BadParameter("give whole numbers with commas between, such as 2,3,4", param_hint="--shifts")
         numbers = [int(part) for part in shifts.split(",")]
-        by_shift = evaluation.evaluate_shifts(noisy, clean, model, numbers, device, bits=bits)
+        by_shift = evaluation.evaluate_shifts(noisy, clean, loaded, numbers, device, bits=bits)
         fields = {"shifts": {shift: asdict(scores) for shift, scores in by_shift.items()}}
         lines = [f"shift {shift}: {_line(scores)}" for shift, scores in by_shift.items()]
     text = "\n".join([*lines, f"Protocol: {evaluation.PROTOCOL}"])

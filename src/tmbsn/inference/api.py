@@ -14,7 +14,7 @@ from tmbsn.inference.correction import Strength
 from tmbsn.inference.images import clean_image
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
-from tmbsn.models import ModelSource
+from tmbsn.models import ModelSource, in_precision, load_model
 
 
 class Options(TypedDict, total=False):
@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     noise: float
     profile: ProfileSource
     alpha: bool | None
+    precision: str
     device: str
     threads: int | None
 
@@ -45,6 +46,7 @@ def denoise(
     noise: float = 1.0,
     profile: ProfileSource = None,
     alpha: bool | None = None,
+    precision: str = "auto",
     device: str = "auto",
     threads: int | None = None,
 ) -> np.ndarray | Image.Image:
@@ -57,8 +59,9 @@ def denoise(
     `strength` runs from 0 (the input) to 1. `luma` and `chroma` replace it for brightness and for colour.
     The noise is taken to be `noise` times what is measured in the image, or times a `profile` from `analyze`.
     """
+    loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(
-        model, Strength.of(strength, luma, chroma), NoiseSetting.of(noise, profile), device, threads
+        loaded, Strength.of(strength, luma, chroma), NoiseSetting.of(noise, profile), device, threads
     )
     if isinstance(image, str | os.PathLike):
         return _from_path(Path(image), denoiser)

@@ -19,7 +19,7 @@ from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import FALLBACK, Job, plan_jobs
 from tmbsn.inference.settings import Settings
-from tmbsn.models import ModelSource, load_model
+from tmbsn.models import ModelSource, in_precision, load_model
 from tmbsn.record import Records, fingerprint, record_result
 from tmbsn.resources import worker
 
@@ -53,6 +53,7 @@ def denoise_files(
     profile: ProfileSource = None,
     format: str | None = None,
     overwrite: bool = False,
+    precision: str = "auto",
     device: str = "auto",
     threads: int | None = None,
     on_result: Callable[[Result], None] = lambda result: None,
@@ -67,7 +68,7 @@ def denoise_files(
     """
     jobs = plan_jobs(inputs, Path(output), format, on_passed_over)[worker().rank :: worker().total]
     amounts = Strength.of(strength, luma, chroma)
-    loaded = load_model(model)
+    loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(loaded, amounts, NoiseSetting.of(noise, profile), device, threads)
     return run_jobs(jobs, denoiser, Settings.of(loaded, amounts, denoiser.noise), overwrite, on_result, on_progress)
 

@@ -31,7 +31,13 @@ class Engine(Protocol):
 @lru_cache(maxsize=4)
 def open_engine(model: Model, device: str = "auto", threads: int | None = None) -> Engine:
     """ONNX Runtime for a student on the CPU; PyTorch for teachers and other devices."""
-    if model.graph is not None and (device == "cpu" or (device == "auto" and not _has_cuda())):
+    precision = model.card.precision
+    if precision == "int8" and device not in ("auto", "cpu"):
+        raise TmbsnError(f"int8 runs on the CPU, not on {device}")
+    is_on_cpu = precision == "int8" or device == "cpu" or (device == "auto" and not _has_cuda())
+    if precision == "float16" and is_on_cpu:
+        raise TmbsnError("float16 runs on a GPU, not on the CPU")
+    if model.graph is not None and is_on_cpu:
         from tmbsn.inference.onnx_engine import OnnxEngine
 
         return OnnxEngine(model, threads or usable_cpus())

@@ -18,6 +18,7 @@ class Settings:
     strength: str = "1"
     noise: str = "1"
     profile: str | None = None  # a checksum
+    precision: str = "auto"
 
     @classmethod
     def of(cls, model: Model, strength: Strength, noise: NoiseSetting) -> "Settings":
@@ -27,7 +28,7 @@ class Settings:
         profile = None
         if noise.profile is not None:
             profile = f"{zlib.crc32(json.dumps(noise.profile.to_dict()).encode()):08x}"
-        return cls(model=f"{model.checksum:08x}", strength=amount, noise=f"{noise.factor:g}", profile=profile)
+        return cls(f"{model.checksum:08x}", amount, f"{noise.factor:g}", profile, model.card.precision)
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """Those of the recorded settings that are not these, in words."""

@@ -24,20 +24,20 @@ GPU_BATCH_PIXELS = 8_000_000
 class TorchEngine:
     """Runs a network where it is. A teacher's result is its mean over `shifts`."""
 
-    def __init__(self, network: Network, channels: int, shifts: Sequence[int] = ()) -> None:
+    def __init__(self, network: Network, channels: int, shifts: Sequence[int] = (), may_halve: bool = True) -> None:
         self._network, self._shifts = network, shifts
         self._device = next(network.parameters()).device
         self.channels, self.alignment = channels, network.alignment
         self.radius = network.radius + max(shifts, default=0)
         self.takes_profile = "profile" in network.inputs
-        self.half_precision = self._device.type != "cpu"
-        self.batch_pixels = GPU_BATCH_PIXELS if self.half_precision and not shifts else 0
+        self.half_precision = may_halve and self._device.type != "cpu"
+        self.batch_pixels = GPU_BATCH_PIXELS if self._device.type != "cpu" and not shifts else 0
 
     @classmethod
     def open(cls, model: Model, device: str, threads: int | None, shifts: Sequence[int] = ()) -> "TorchEngine":
         use_threads(threads)
         network = on_device(to_network(model), pick_device(device))
-        return cls(network, model.card.channels, shifts or model.card.shifts)
+        return cls(network, model.card.channels, shifts or model.card.shifts, "float16" in model.card.precisions)
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
         results = self.run_each(batch, levels)

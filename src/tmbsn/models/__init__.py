@@ -2,7 +2,7 @@
 
 from tmbsn.models.card import Card
 from tmbsn.models.lineage import parent_entries
-from tmbsn.models.loading import ModelSource, bundled_names, load_model
+from tmbsn.models.loading import ModelSource, bundled_names, in_precision, load_model
 from tmbsn.models.model import Model
 
-__all__ = ["Card", "Model", "ModelSource", "bundled_names", "load_model", "parent_entries"]
+__all__ = ["Card", "Model", "ModelSource", "bundled_names", "in_precision", "load_model", "parent_entries"]

@@ -63,6 +63,11 @@ class Card:
         unknown = {name: value for name, value in entries.items() if name not in names}
         return cls(**known, unknown_fields=unknown)
 
+    @property
+    def precision(self) -> str:
+        """The one number type that the model runs in, or `auto` if there is a choice."""
+        return self.precisions[0] if len(self.precisions) == 1 else "auto"
+
     def to_dict(self) -> dict[str, Any]:
         """The card as it is saved."""
         entries = asdict(self)

@@ -16,6 +16,7 @@ with needs_extra("train", "Converting a network to ONNX"):
 
 OPSET = 20
 IR_VERSION = 9  # the newest that ONNX Runtime 1.17, and so chaiNNer, loads; it has all that opset 20 needs
+_LARGEST_FOLDED = 1 << 24  # values: more than any weight, since integer operations need theirs as constants
 
 
 class Input(NamedTuple):
@@ -27,19 +28,31 @@ class Input(NamedTuple):
 
 def export_graph(network: Student | Teacher, channels: int) -> bytes:
     """A graph for any batch of any aligned size, with the weights left out and referred to by name."""
-    step = network.alignment
-    sizes = {0: torch.export.Dim.DYNAMIC, 2: step * torch.export.Dim("rows"), 3: step * torch.export.Dim("columns")}
-    inputs = {"input": Input(torch.zeros(2, channels, 2 * step, 3 * step), sizes)}
-    if "profile" in network.inputs:
-        inputs["profile"] = Input(torch.zeros(2, *SHAPE), {0: torch.export.Dim.DYNAMIC})
     # Optimising would fold weights into new constants. ONNX Runtime optimises on loading.
-    proto = trace(network, inputs, optimise=False)
+    proto = trace(network, _any_batch(network, channels), optimise=False)
     names = network.state_dict().keys()
     for tensor in proto.graph.initializer:
         if tensor.name in names:
             onnx.external_data_helper.set_external_data(tensor, WEIGHTS)
             tensor.ClearField("raw_data")
     return proto.SerializeToString()
+
+
+def export_int8_graph(network: Student | Teacher, channels: int) -> bytes:
+    """Likewise for a network with a quantised body, but with its weights inside, as integers."""
+    from onnxscript.optimizer import optimize
+
+    proto = trace(network, _any_batch(network, channels), optimise=False)
+    return optimize(proto, input_size_limit=_LARGEST_FOLDED, output_size_limit=_LARGEST_FOLDED).SerializeToString()
+
+
+def _any_batch(network: Student | Teacher, channels: int) -> dict[str, Input]:
+    step = network.alignment
+    sizes = {0: torch.export.Dim.DYNAMIC, 2: step * torch.export.Dim("rows"), 3: step * torch.export.Dim("columns")}
+    inputs = {"input": Input(torch.zeros(2, channels, 2 * step, 3 * step), sizes)}
+    if "profile" in network.inputs:
+        inputs["profile"] = Input(torch.zeros(2, *SHAPE), {0: torch.export.Dim.DYNAMIC})
+    return inputs
 
 
 def trace(network: torch.nn.Module, inputs: dict[str, Input], optimise: bool = True) -> onnx.ModelProto:

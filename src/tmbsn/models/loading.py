@@ -1,5 +1,6 @@
 """Finding a model by name or path."""
 
+from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -28,6 +29,17 @@ def load_model(model: ModelSource = "default") -> Model:
         raise TmbsnError(f"{model}: no such model file; the bundled models are {', '.join(bundled_names())}")
     status = path.stat()
     return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=4)  # engines are kept for each `Model` object
+def in_precision(model: Model, precision: str) -> Model:
+    """The model, to run in that number type alone. `auto` leaves the choice to the engine."""
+    if precision == "auto":
+        return model
+    if precision not in model.card.precisions:
+        choices = ", ".join(["auto", *model.card.precisions])
+        raise TmbsnError(f"this model has no precision {precision!r}: choose from {choices}")
+    return replace(model, card=replace(model.card, precisions=[precision]))
 
 
 @lru_cache(maxsize=4)

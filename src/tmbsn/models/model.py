@@ -22,6 +22,7 @@ from tmbsn.models.memory import bytes_per_pixel
 FORMAT_VERSION = 2  # a new card field needs no new version, since readers keep the fields that they do not know
 MAX_UNPACKED_BYTES = 2**30
 CARD, WEIGHTS, GRAPH = "card.json", "weights.safetensors", "graph.onnx"
+INT8_GRAPH = "graph-int8.onnx"
 # Part of what a model's result means, here and in its exports.
 BORDER = 16  # reflected pixels around an image, as in the paper's protocol
 NEIGHBOURHOOD = 15  # a result stays between the least and greatest input this near it, so flat areas stay flat
@@ -30,11 +31,15 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, SafetensorError, EOFError, LookupErro
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained network. `graph` refers to `weights` by name, so that they are stored once."""
+    """A trained network. `graph` refers to `weights` by name, so that they are stored once.
+
+    `int8_graph` is of a copy that was trained to give the same pictures in 8-bit arithmetic, and holds its own weights.
+    """
 
     card: Card
     weights: dict[str, np.ndarray]
     graph: bytes | None = None
+    int8_graph: bytes | None = None
 
     def __repr__(self) -> str:
         return f"Model({self.card.architecture}, {self.card.channels} channels, {self.card.parameters:,} parameters)"
@@ -53,6 +58,8 @@ class Model:
             archive.writestr(zipfile.ZipInfo(WEIGHTS), safetensors.numpy.save(self.weights))
             if self.graph is not None:
                 archive.writestr(zipfile.ZipInfo(GRAPH), self.graph)
+            if self.int8_graph is not None:
+                archive.writestr(zipfile.ZipInfo(INT8_GRAPH), self.int8_graph)
 
 
 def read_model(path: Path) -> Model:
@@ -79,7 +86,8 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> Model:
     weights = safetensors.numpy.load(archive.read(WEIGHTS))
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise ValueError("its weights are not finite")
-    return Model(card, weights, archive.read(GRAPH) if card.role == "student" else None)
+    graph = archive.read(GRAPH) if card.role == "student" else None
+    return Model(card, weights, graph, archive.read(INT8_GRAPH) if "int8" in card.precisions else None)
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:

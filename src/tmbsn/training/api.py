@@ -23,16 +23,18 @@ from tmbsn.training.checkpoint import read_checkpoint
 from tmbsn.training.crops import BatchMix
 from tmbsn.training.dataset import Dataset
 from tmbsn.training.files import beside, check_output
+from tmbsn.training.int8 import int8_copy, with_int8
 from tmbsn.training.mosaics import mosaic_crops
-from tmbsn.training.objectives import Objective, student_objective, teacher_objective
+from tmbsn.training.objectives import Objective, imitation_objective, student_objective, teacher_objective
 from tmbsn.training.options import RunOptions
 from tmbsn.training.predictors import predictor, stored
 from tmbsn.training.reading import Inputs
 from tmbsn.training.recipe import Recipe, load_recipe
-from tmbsn.training.runner import Stage, StageRunner
+from tmbsn.training.runner import Stage, StageRunner, Trainee
 from tmbsn.training.simulators import simulated_ahead
 from tmbsn.training.synthetic import synthetic_crops
 from tmbsn.training.targets import cached_blocks, fresh_crops
+from tmbsn.training.views import VIEWS
 
 _DEFAULTS = RunOptions()
 
@@ -50,7 +52,7 @@ def train_teacher(
         dataset = run.read("noisy", noisy, sources, run.runner.device)
         if run.recipe.loss == "auto":
             run.recipe = replace(run.recipe, loss=reading.recommended_loss(sources, dataset))
-        return run.train(teacher_objective(dataset, run.recipe, run.runner.device), dataset.channels)
+        return run.train_teacher(dataset)
 
 
 def train_student(
@@ -88,7 +90,7 @@ def train_student(
             source = partial(mosaic_crops, photos, recipe.crop, recipe.batch)
             mosaics = simulated_ahead(source, recipe.simulators, options.seed)
             # A flip or turn would change the order of a mosaic's colours.
-            return run.train(student_objective([(mosaics, recipe.batch)], recipe, run.runner.device, views=1), 3)
+            return run.train_student([(mosaics, recipe.batch)], 3, views=1)
 
         mix: BatchMix = []
         channels = 3
@@ -103,7 +105,7 @@ def train_student(
                 any_noise, lambda side, step, rng: photos.square(side, rng), recipe, from_clean, options.seed
             )
             mix.append((crops, from_clean))
-        return run.train(student_objective(mix, recipe, run.runner.device), channels)
+        return run.train_student(mix, channels)
 
 
 def _needs(architecture: str) -> tuple[bool, bool]:
@@ -185,19 +187,44 @@ class _Run:
             self._saved.settings["inputs"][f"{kind} images"] = dataset.checksum  # the old one cannot be checked
         return dataset
 
-    def train(self, objective: Objective, channels: int) -> Model:
+    def train_teacher(self, dataset: Dataset) -> Model:
+        objective = teacher_objective(dataset, self.recipe, self.runner.device)
+        trainee = self._trainee(dataset.channels)
+        self._train(trainee, objective)
+        return self._save(self._model(trainee))
+
+    def train_student(self, mix: BatchMix, channels: int, views: int = VIEWS) -> Model:
+        objective = student_objective(mix, self.recipe, self.runner.device, views)
+        trainee = self._trainee(channels)
+        if not self.recipe.int8:
+            self._train(trainee, objective)
+            return self._save(self._model(trainee))
+        if self._start is None:
+            raise TmbsnError("int8 needs a trained student to start from")
+        imitation = imitation_objective(mix, trainee.network, self.runner.device, views)
+        copy = int8_copy(trainee, imitation, self.recipe.batch)
+        self._train(copy, imitation)
+        return self._save(with_int8(self._model(trainee, self._start.card.description), copy))
+
+    def _trainee(self, channels: int) -> Trainee:
         trainee = self.runner.trainee(self._start, self.recipe, channels)
         if trainee.role != self._role:
             raise TmbsnError(f"a {type(trainee.network).__name__} cannot be trained as a {self._role}")
+        return trainee
+
+    def _train(self, trainee: Trainee, objective: Objective) -> None:
         checkpoint = beside(self._output, "checkpoint")
         log = beside(self._output, "log.csv")
         stage = Stage(trainee, objective, self.recipe, checkpoint, log, self._saved, self._checksums)
         with recycled_memory():
             self.runner.train(stage, self.options.report)
 
-        model = self.runner.model(trainee, self.recipe, self.options.description)
+    def _model(self, trainee: Trainee, description: str = "") -> Model:
+        return self.runner.model(trainee, self.recipe, self.options.description or description)
+
+    def _save(self, model: Model) -> Model:
         if workers.is_leader():
             model.save(self._output)
-            checkpoint.unlink()
+            beside(self._output, "checkpoint").unlink()
             reading.clear_cache(beside(self._output, "cache"))
         return model

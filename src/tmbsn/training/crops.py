@@ -26,6 +26,11 @@ class Crop:
     def square(self, top: int, left: int, side: int) -> "Crop":
         return self.map(lambda images: images[..., top : top + side, left : left + side])
 
+    def inputs(self) -> list[Tensor]:
+        """What a network takes of a batch."""
+        noisy = self.noisy.contiguous(memory_format=torch.channels_last)
+        return [noisy] if self.levels is None else [noisy, self.levels]
+
     def tensors(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
 

@@ -27,6 +27,7 @@ _BLIND_SPOT_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 # Zero padding disturbs a crop's rim, and denoising never keeps one, so the PSNR loss leaves it out.
 _INTERIOR = (..., slice(4, -4), slice(4, -4))
+_IMITATION_FLOOR = 0.25 / 255
 
 
 def teacher_objective(dataset: Dataset, recipe: Recipe, device: torch.device) -> Objective:
@@ -53,13 +54,27 @@ def student_objective(mix: BatchMix, recipe: Recipe, device: torch.device, views
 
     def objective(network: Callable[..., Tensor], step: int, draws: Draws) -> Tensor:
         batch = _batch(mix, step, draws, device, views)
-        noisy = batch.noisy.contiguous(memory_format=torch.channels_last)
+        noisy = batch.noisy
         targets = batch.targets.transpose(0, 1)
-        prediction = network(noisy) if batch.levels is None else network(noisy, batch.levels)
+        prediction = network(*batch.inputs())
         if recipe.loss == "psnr":
             return psnr_loss(prediction[_INTERIOR], targets[0][_INTERIOR])
         owners = np.stack([rng.integers(len(targets), size=(1, *noisy.shape[2:])) for rng in draws.values()])
         return recharged_distillation_loss(prediction, targets, noisy, torch.from_numpy(owners).to(device))
+
+    return objective
+
+
+def imitation_objective(
+    mix: BatchMix, original: Callable[..., Tensor], device: torch.device, views: int = VIEWS
+) -> Objective:
+    """Match what the `original` network gives for such a batch."""
+
+    def objective(network: Callable[..., Tensor], step: int, draws: Draws) -> Tensor:
+        inputs = _batch(mix, step, draws, device, views).inputs()
+        with torch.no_grad():
+            target = original(*inputs)
+        return psnr_loss(network(*inputs)[_INTERIOR], target[_INTERIOR], _IMITATION_FLOOR)
 
     return objective
 

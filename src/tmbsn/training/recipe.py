@@ -48,6 +48,7 @@ class Recipe:
     renoised: float = 0.0
     anchored: bool = False
     simulators: int = 0
+    int8: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -63,8 +64,9 @@ class Recipe:
         shifts = self.target_shifts if isinstance(self.target_shifts, list) else []
         self._check("target_shifts", bool(shifts) and all(_is_whole(s, 0) for s in shifts), "a list of shifts from 0")
         self._check("cached_blocks", bool(self.cached_blocks or not self.renoised), "above 0 for renoised crops")
-        self._check("anchored", isinstance(self.anchored, bool), "true or false")
-        self._check("anchored", not self.anchored or self.loss == "psnr", "false unless the loss is psnr")
+        for name in ("anchored", "int8"):
+            self._check(name, isinstance(getattr(self, name), bool), "true or false")
+            self._check(name, not getattr(self, name) or self.loss == "psnr", "false unless the loss is psnr")
         self._check("architecture", isinstance(self.architecture, str), "a name")
         self._check("options", isinstance(self.options, dict), "a table")
         self._check("minutes", bool(self.steps or self.minutes), "above 0 unless steps is given")
