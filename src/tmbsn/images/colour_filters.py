@@ -27,6 +27,15 @@ class ColourFilter:
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.rows[0])
 
+    @property
+    def is_known(self) -> bool:
+        """Whether it is Bayer's in any order, X-Trans from any pixel, or monochrome."""
+        return any(self.offset_of(known) is not None for known in (RGGB, X_TRANS, MONOCHROME))
+
+    def offset_of(self, other: "ColourFilter") -> tuple[int, ...] | None:
+        """The row and column from which this pattern is the `other`, if there are any."""
+        return next((at for at in np.ndindex(other.shape) if self.starting_at(*at) == other), None)
+
     def starting_at(self, row: int, column: int) -> "ColourFilter":
         return self.of(np.roll(self.rows, (-row, -column), (0, 1)))
 

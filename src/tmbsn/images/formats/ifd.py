@@ -13,7 +13,7 @@ from tifffile import TIFF
 
 from tmbsn.errors import TmbsnError
 
-BYTE, SHORT, LONG, RATIONAL, UNDEFINED, LONG8 = 1, 3, 4, 5, 7, 16
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_RATIONAL, LONG8 = 1, 2, 3, 4, 5, 7, 10, 16
 CHILD_TAGS = (330, 34665, 34853, 40965)  # SubIFDs, EXIF, GPS and interoperability
 EMPTY = b"II*\0\x08\0\0\0\0\0\0\0\0\0"
 

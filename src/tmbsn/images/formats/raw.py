@@ -1,59 +1,90 @@
-"""Camera raw files, developed by LibRaw to 16-bit sRGB. They are read only."""
+"""Camera raw files. They are saved as DNG, and developed for any other format."""
 
 import io
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import tifffile
 from PIL import ImageCms
 
-from tmbsn.errors import TmbsnError, needs_extra
-from tmbsn.images.base import ImageFile, Metadata, Page, check_size
-from tmbsn.images.formats import exif, jpeg
+from tmbsn.errors import TmbsnError
+from tmbsn.images.base import ImageFile, Metadata, Page
+from tmbsn.images.colour_filters import MONOCHROME
+from tmbsn.images.compare import UnfaithfulResult
+from tmbsn.images.developing import Rendering, develop
+from tmbsn.images.formats import exif, jpeg, raw_decoding
+from tmbsn.images.formats.dng_reading import RAW_PHOTOMETRICS, read_dng
+from tmbsn.images.formats.dng_tags import Tag
+from tmbsn.images.formats.dng_writing import create_dng, rewrite_dng, verify_dng
 from tmbsn.images.formats.ifd import UNDEFINED, Directories, Entry
-from tmbsn.images.signatures import RAW_SUFFIXES
+from tmbsn.images.sensor import Sensor
+from tmbsn.images.signatures import RAW_SUFFIXES, format_of_signature
 
-DNG_VERSION, MAKE = 50706, 271
-MOSAICS = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
-ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
-SRGB_GAMMA = (2.4, 12.92)
-MIN_RECORDED_WHITE = 0.75  # of the nominal level, as in LibRaw: a lower one is on another scale
+DNG_SUFFIX = ".dng"
 HEAD = 4 << 20  # raws keep their EXIF at the start
-READ_ONLY = "camera raw files cannot be written; choose another format"
+NOT_A_RAW = "only a camera raw can become a DNG"
 
 
 def is_raw_tiff(path: Path) -> bool:
     """Whether a TIFF container holds a camera's raw data, which a TIFF reader would pass over for its thumbnail."""
     with tifffile.TiffFile(path) as tiff:
         first = tiff.pages.first
-        if DNG_VERSION in first.tags or (MAKE in first.tags and path.suffix.lower() in RAW_SUFFIXES):
+        if Tag.DNG_VERSION in first.tags or (Tag.MAKE in first.tags and path.suffix.lower() in RAW_SUFFIXES):
             return True
-        return MAKE in first.tags and any(
-            page.keyframe.photometric in MOSAICS for page in (first, *(first.pages or ()))
+        return Tag.MAKE in first.tags and any(
+            page.keyframe.photometric in RAW_PHOTOMETRICS for page in (first, *(first.pages or ()))
         )
 
 
+def is_dng(path: Path) -> bool:
+    if format_of_signature(path) != "tiff":
+        return False
+    with path.open("rb") as file:
+        directories = Directories(file)
+        return Tag.DNG_VERSION in directories.read(directories.first)[0]
+
+
 class Raw(ImageFile):
+    """Its one page is the `sensor`'s samples, and `full_pages` is the picture that is developed from them.
+
+    A rare kind of sensor is None, and has only the picture.
+    """
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with needs_extra("raw", "reading camera raw files"):
-            import rawpy
-        with rawpy.imread(str(path)) as raw:
-            check_size(raw.sizes.raw_height, raw.sizes.raw_width)
-            self._orientation = ORIENTATION_OF_FLIP[raw.sizes.flip & 7]
-            # The camera's own exposure and white balance, so that a series of shots stays alike and nothing is clipped.
-            samples = raw.postprocess(
-                use_camera_wb=True,
-                no_auto_bright=True,
-                adjust_maximum_thr=0,  # or the brightest pixel would set the exposure
-                user_sat=white_level(raw.white_level, raw.camera_white_level_per_channel),
-                gamma=SRGB_GAMMA,
-                output_bps=16,
-                user_flip=0,
-            )
-        self.pages = [Page.of(samples)]
+        self.sensor: Sensor | None
+        self.rendering: Rendering | None
+        self._reduction = 0.0
+        self._picture: list[Page] = []
+        self._why_no_dng = ""
+        self._dng = read_dng(path) if is_dng(path) else None
+        if self._dng:
+            self.sensor, self.rendering, self._orientation = self._dng.sensor, self._dng.rendering, None
+        else:
+            self._orientation, self.sensor, self.rendering, picture = raw_decoding.decode(path, is_dng(path))
+            if picture is not None:
+                self._picture = [Page.of(picture)]
+                self._why_no_dng = "no DNG is written for its kind of sensor"
+        self.pages = [Page(self.sensor.samples, "other")] if self.sensor else self._picture
+
+    @property
+    def full_pages(self) -> list[Page]:
+        if self.sensor and self.rendering and not self._picture:
+            self._picture = [Page.of(develop(self.sensor, self.rendering, self.rendering.rows, self.rendering.columns))]
+        return self._picture
+
+    def replace_samples(self, samples: np.ndarray, reduction: float) -> None:
+        """Give the sensor new samples, from which a share of the noise is gone."""
+        self.pages[0].pixels[...] = samples
+        self._reduction = reduction
+        self._picture = []
+
+    def picture_to_change(self, reason: str) -> list[Page]:
+        """`full_pages`, for changes that no DNG can hold. `reason` is what `save` will say."""
+        self._why_no_dng = self._why_no_dng or reason
+        return self.full_pages
 
     def metadata(self) -> Metadata:
         with self.path.open("rb") as file:
@@ -62,23 +93,25 @@ class Raw(ImageFile):
                 metadata = exif.tiff_metadata(file)
             else:
                 metadata = Metadata(exif=canon_exif(head) or preview_exif(head))
-        metadata.orientation = self._orientation
-        is_colour = self.pages[0].space == "rgb"
+        metadata.orientation = self._orientation or metadata.orientation
+        is_colour = self.sensor.colour_filter != MONOCHROME if self.sensor else self.pages[0].is_rgb
         metadata.icc = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes() if is_colour else b""
         return metadata
 
     def save(self, file: BinaryIO) -> None:
-        raise TmbsnError(READ_ONLY)
+        if self._why_no_dng or not (self.sensor and self.rendering):
+            raise UnfaithfulResult(self._why_no_dng)
+        if self._dng:
+            rewrite_dng(file, self.path, self._dng, self._reduction)
+        else:
+            create_dng(file, self.sensor, self.rendering, self.metadata(), self._reduction)
+
+    def verify_saved(self, path: Path) -> None:
+        verify_dng(path, self._dng.samples if self._dng else self.pages[0].pixels)
 
     @classmethod
     def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:
-        raise TmbsnError(READ_ONLY)
-
-
-def white_level(nominal: int, recorded: Sequence[int] | None) -> int:
-    """Where the sensor saturates. Highlights turn pink unless a lower level that the camera records is used."""
-    lowest = min(recorded or [nominal])
-    return lowest if MIN_RECORDED_WHITE * nominal <= lowest < nominal else nominal
+        raise TmbsnError(NOT_A_RAW)
 
 
 def preview_exif(head: bytes) -> bytes:
