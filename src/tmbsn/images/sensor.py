@@ -79,7 +79,10 @@ def widen(samples: np.ndarray, white: float) -> int:
 def index(rows: range, columns: range, within: tuple[range, range] | None = None) -> tuple[slice, slice]:
     """A region as an index into the whole picture, or into a larger region."""
     top, left = (within[0].start, within[1].start) if within else (0, 0)
-    return slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
+    return (
+        slice(rows.start - top, rows.stop - top, rows.step),
+        slice(columns.start - left, columns.stop - left, columns.step),
+    )
 
 
 def around(part: range, margin: int, whole: range) -> range:

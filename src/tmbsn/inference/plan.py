@@ -13,12 +13,14 @@ from pathlib import Path
 from tmbsn.errors import TmbsnError
 from tmbsn.images.files import can_save, identify, naming
 from tmbsn.images.find import PassedOver, StrPath, earlier_results, existing_paths, images_in, is_folder
+from tmbsn.images.formats.raw import DNG_SUFFIX, NOT_A_RAW, is_dng
 from tmbsn.images.signatures import SUFFIXES, format_of_suffix
 from tmbsn.outputs import among_inputs, refuse_inputs, refuse_unreachable
 from tmbsn.record import Records
 
 FALLBACK = "tiff"  # lossless, and holds whatever any other format does
 _FALLBACK_SUFFIX = SUFFIXES[FALLBACK][0]
+_NOT_DNG = f"kept in its own format, since {NOT_A_RAW}"
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,18 @@ def plan_jobs(
     elif suffix is not None and _writable_format(suffix) != _writable_format(output.suffix):
         raise TmbsnError(f"{output}: its extension is not of the format '{suffix}'")
     else:
-        jobs = [replace(_job(paths[0], output, output.suffix), target=output)]
+        jobs = [_job_into_file(paths[0], output)]
 
     refuse_inputs((job.target for job in jobs), (job.source for job in jobs))
     twice = "its input was itself a result, so it is denoised twice"
     return [replace(job, notes=(*job.notes, twice)) if records.is_result(job.source) else job for job in jobs]
+
+
+def _job_into_file(source: Path, output: Path) -> Job:
+    job = _job(source, output, output.suffix)
+    if _NOT_DNG in job.notes:
+        raise TmbsnError(f"{source}: {NOT_A_RAW}")
+    return replace(job, target=output)
 
 
 def _jobs_into_folder(
@@ -79,8 +88,8 @@ def _jobs_into_folder(
 
 def _writable_format(suffix: str) -> str:
     name = format_of_suffix(suffix)
-    if name is None or name == "raw":
-        choices = ", ".join(suffixes[0][1:] for name, suffixes in SUFFIXES.items() if name != "raw")
+    if name is None or (name == "raw" and _dotted(suffix) != DNG_SUFFIX):
+        choices = ", ".join((DNG_SUFFIX if name == "raw" else each[0])[1:] for name, each in SUFFIXES.items())
         raise TmbsnError(f"cannot write the format '{suffix}'; choose from {choices}")
     return name
 
@@ -116,17 +125,28 @@ def _root_names(roots: Collection[Path]) -> dict[Path, Path]:
 
 def _job(source: Path, target: Path, suffix: str | None) -> Job:
     wanted = None if suffix is None else _writable_format(suffix)
+    renamed = target
     if suffix is not None and format_of_suffix(target.suffix) != wanted:
-        target = target.with_suffix("." + suffix.lower().removeprefix("."))
+        renamed = target.with_suffix(_dotted(suffix))
     with suppress(TmbsnError), naming(source, "read"):  # a bad file is reported when its turn comes
         own = identify(source)
+        if own == "raw" and wanted in (None, own):
+            dng = target if target.suffix.lower() == DNG_SUFFIX else target.with_suffix(DNG_SUFFIX)
+            return Job(source, dng, None if is_dng(source) else own)
+        if wanted == "raw":
+            job = _job(source, target, None)
+            return replace(job, notes=(*job.notes, _NOT_DNG))
         if wanted in (None, own) and not can_save(source, own):
             if wanted:
-                return Job(source, target, wanted)
+                return Job(source, renamed, wanted)
             note = f"written as TIFF, since this {own} file cannot be written back without loss"
             return Job(source, target.with_suffix(_FALLBACK_SUFFIX), FALLBACK, (note,))
         wanted = None if wanted == own else wanted
-    return Job(source, target, wanted)
+    return Job(source, renamed, wanted)
+
+
+def _dotted(suffix: str) -> str:
+    return "." + suffix.lower().removeprefix(".")
 
 
 def _apart(jobs: list[Job]) -> list[Job]:

@@ -1,9 +1,173 @@
-"""Denoise a camera raw, in place."""
+"""Denoise a camera raw before it is developed: all of it in place, or any region for a preview."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tmbsn.errors import TmbsnError
+from tmbsn.images import Series
+from tmbsn.images.developing import develop, overview
 from tmbsn.images.formats.raw import Raw
-from tmbsn.inference.arrays import Advance
+from tmbsn.images.sensor import Sensor, bands, index
+from tmbsn.images.transform import IDENTITY
+from tmbsn.inference.arrays import Advance, denoise_region
+from tmbsn.inference.engine import open_engine
+from tmbsn.inference.mosaics import denoised_tiles
 from tmbsn.inference.pages import Denoiser
+from tmbsn.models import load_model
+from tmbsn.noise.mosaic import MeasuredMosaic
+from tmbsn.noise.sensor_noise import SensorNoise, measure_sensor
+
+RAW_MODEL = "raw"
+# Smaller than a photo's, since a raw is also developed or encoded. With these, 26 MP stay under 1 GB.
+_TILE_PIXELS = 1_400_000
+_LINEAR_BAND_PIXELS = 6_000_000
 
 
 def clean_raw(raw: Raw, denoiser: Denoiser, advance: Advance) -> None:
-    denoiser.clean(raw.pages, advance)
+    chosen = sensor_denoiser(raw, denoiser)
+    if chosen is None or raw.sensor is None:
+        [page] = raw.picture_to_change("this model denoises developed pictures, which no DNG holds")
+        share = raw.pages[0].pixels.size / page.pixels.size
+        denoiser.clean([page], lambda values: advance(int(values * share)))
+    elif chosen.strength:
+        sensor = raw.sensor
+        result = np.empty_like(sensor.samples)
+        for rows, columns, light in _SensorParts(sensor).denoised(sensor.rows, sensor.columns, chosen):
+            result[index(rows, columns)] = sensor.stored(light, rows, columns)
+            advance(light.size)
+        raw.replace_samples(result, min(chosen.strength.luma, chosen.strength.chroma))
+
+
+def sensor_denoiser(raw: Raw, denoiser: Denoiser) -> Denoiser | None:
+    """What denoises the raw's sensor data, or None if it must be developed first.
+
+    For a mosaic, the bundled mosaic model takes the default's place. A demosaiced sensor needs a model of photos.
+    """
+    if raw.sensor is None:
+        return None
+    model = None if denoiser.source is None else load_model(denoiser.source)
+    denoiser = replace(denoiser, tile_pixels=_TILE_PIXELS)
+    if raw.sensor.colour_filter is None or (model and model.card.mosaic):
+        return denoiser
+    if model is None or model.checksum != load_model().checksum:
+        return None
+    model = load_model(RAW_MODEL)
+    return replace(denoiser, engine=open_engine(model, denoiser.device, denoiser.threads), source=model)
+
+
+class RawPreview:
+    """Regions of a raw's developed picture: uint16 sRGB or grey, HxWxC, cropped but not turned upright."""
+
+    def __init__(self, raw: Raw) -> None:
+        if not (raw.sensor and raw.rendering):
+            raise TmbsnError("its kind of sensor can only be developed whole")
+        self._sensor, self._rendering = raw.sensor, raw.rendering
+        self._parts = _SensorParts(raw.sensor)
+        self.height, self.width = len(raw.rendering.rows), len(raw.rendering.columns)
+
+    def overview(self, side: int) -> np.ndarray:
+        """The whole input at no more than `side` pixels."""
+        return overview(self._sensor, self._rendering, side)
+
+    def original(self, rows: slice, columns: slice) -> np.ndarray:
+        return develop(self._sensor, self._rendering, self._rendering.rows[rows], self._rendering.columns[columns])
+
+    def denoised(self, rows: slice, columns: slice, denoiser: Denoiser) -> np.ndarray:
+        """As in the whole picture's result. `denoiser` comes from `sensor_denoiser`."""
+        if not denoiser.strength:
+            return self.original(rows, columns)
+
+        def read(rows: range, columns: range) -> np.ndarray:
+            light = np.empty((len(rows), len(columns), self._sensor.samples.shape[2]), np.float32)
+            for part_rows, part_columns, part in self._parts.denoised(rows, columns, denoiser):
+                light[index(part_rows, part_columns, (rows, columns))] = part
+            return light
+
+        region = self._rendering.rows[rows], self._rendering.columns[columns]
+        return develop(self._sensor, self._rendering, *region, read)
+
+
+class _SensorParts:
+    """Denoises regions of a sensor, whose noise it measures once."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        self._sensor = sensor
+
+    @cached_property
+    def _mosaic(self) -> MeasuredMosaic:
+        return MeasuredMosaic.of(self._sensor)
+
+    @cached_property
+    def _linear(self) -> "tuple[_AsPhoto, Series]":
+        photo = _AsPhoto(self._sensor, measure_sensor(self._sensor))
+        return photo, Series(photo, "YXC", rgb=True, known_transform=IDENTITY)
+
+    def denoised(self, rows: range, columns: range, denoiser: Denoiser) -> Iterator[tuple[range, range, np.ndarray]]:
+        """The rows, columns and HxWxC light of each part of a region."""
+        if self._sensor.colour_filter is None:
+            return self._denoised_linear(rows, columns, denoiser)
+        told = denoiser.noise
+        noise = SensorNoise.of_profile(told.profile) if told.profile else self._mosaic.noise
+        region = rows, columns
+        return denoised_tiles(
+            self._mosaic, denoiser.engine, denoiser.strength, noise.times(told.factor), region, denoiser.tile_pixels
+        )
+
+    def _denoised_linear(
+        self, rows: range, columns: range, denoiser: Denoiser
+    ) -> Iterator[tuple[range, range, np.ndarray]]:
+        denoiser.refuse_mosaic_model()
+        if denoiser.noise.profile:
+            raise TmbsnError("a demosaiced raw takes no noise profile")
+        photo, series = self._linear
+        for band in bands(rows, len(columns), pixels=_LINEAR_BAND_PIXELS):
+            band_rows, band_columns = index(band, columns)
+            unit = denoise_region(
+                series,
+                denoiser.engine,
+                denoiser.strength,
+                noise=denoiser.noise,
+                rows=band_rows,
+                columns=band_columns,
+                tile_pixels=denoiser.tile_pixels,
+            )
+            for part in bands(band, len(columns), pixels=_TILE_PIXELS // 4):
+                yield part, columns, photo.to_light(unit[index(part, columns, (band, columns))], part, columns)
+
+
+@dataclass(frozen=True)
+class _AsPhoto:
+    """A demosaiced sensor as a store of values from about 0 to 1, with noise that is even, as in a photo."""
+
+    sensor: Sensor
+    noise: SensorNoise
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.sensor.samples.shape
+
+    @cached_property
+    def _black_and_span(self) -> tuple[float, float]:
+        """In deviations. Black is put a little above 0, to leave room for the noise below it."""
+        black, white = self.noise.to_deviations(np.array([0.0, 1.0])).tolist()
+        room = (white - black) / 10
+        return black - room, white - black + room
+
+    def __getitem__(self, at: tuple[slice, slice, slice]) -> np.ndarray:
+        rows, columns, channels = at
+        light = self.sensor.light(self.sensor.rows[rows], self.sensor.columns[columns])[..., channels]
+        low, span = self._black_and_span
+        return (self.noise.to_deviations(light) - low) / span
+
+    def __setitem__(self, at: object, values: np.ndarray) -> None:
+        raise TypeError("it is read only")
+
+    def to_light(self, unit: np.ndarray, rows: range, columns: range) -> np.ndarray:
+        """Of a region's result. What was saturated stays so."""
+        low, span = self._black_and_span
+        light = self.noise.to_light(unit * span + low)
+        return np.maximum(light, 1, out=light, where=self.sensor.light(rows, columns) >= 1)

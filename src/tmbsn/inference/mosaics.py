@@ -1,0 +1,89 @@
+"""Denoise a region of a mosaic with a mosaic model, a tile at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tmbsn.errors import TmbsnError
+from tmbsn.images.anscombe import DEVIATION, network_input
+from tmbsn.images.colour_filters import RGGB
+from tmbsn.images.sensor import around, index
+from tmbsn.inference.correction import Strength
+from tmbsn.inference.engine import Engine
+from tmbsn.inference.tiles import plan_tiles
+from tmbsn.noise.mosaic import MeasuredMosaic
+from tmbsn.noise.sensor_noise import SensorNoise
+
+_COLOUR_WINDOW = np.array([1, 2, 3, 2, 1], np.float32)  # has every colour, wherever it lies on any colour filter
+_SATURATION_DOUBT = 1  # deviations of the noise
+
+
+def denoised_tiles(
+    mosaic: MeasuredMosaic,
+    engine: Engine,
+    strength: Strength,
+    noise: SensorNoise,
+    region: tuple[range, range],
+    tile_pixels: int,
+) -> Iterator[tuple[range, range, np.ndarray]]:
+    """The rows, columns and HxWx1 light of each part of a region, as it is in the whole mosaic's result."""
+    sensor = mosaic.sensor
+    # The network knows Bayer's pattern from a red pixel, so its grid may start one row or column before the mosaic.
+    top, left = mosaic.colour_filter.offset_of(RGGB) or (0, 0)
+    on_grid = _moved(region[0], top), _moved(region[1], left)
+    overlap = engine.radius + len(_COLOUR_WINDOW) // 2
+    size = len(sensor.rows) + top, len(sensor.columns) + left
+    for row_span, column_span in plan_tiles(*size, engine.alignment, overlap, tile_pixels, on_grid):
+        fed = _moved(row_span.fed, -top), _moved(column_span.fed, -left)
+        kept = _moved(row_span.kept, -top), _moved(column_span.kept, -left)
+        inside = around(fed[0], 0, sensor.rows), around(fed[1], 0, sensor.columns)
+        light = mosaic.light(*inside)
+        colours = mosaic.colours(*inside)
+        beyond = [(part.start - whole.start, whole.stop - part.stop) for part, whole in zip(inside, fed, strict=True)]
+        correction = _correction(light, colours, beyond, engine, noise)
+        result = light + _weighted(correction, colours, strength)
+        yield *kept, result[index(*kept, inside)][..., None]
+
+
+def _moved(part: range, distance: int) -> range:
+    return range(part.start + distance, part.stop + distance)
+
+
+def _correction(
+    light: np.ndarray, colours: np.ndarray, beyond: list[tuple[int, int]], engine: Engine, noise: SensorNoise
+) -> np.ndarray:
+    """What to add to `light`. The network sees it reflected so far `beyond` each edge."""
+    deviations = noise.to_deviations(light)
+    fed = network_input(*(np.pad(plane, beyond, mode="reflect") for plane in (deviations, colours)))
+    (top, _), (left, _) = beyond
+    output = engine.run(np.moveaxis(fed, -1, 0)[None])[0, :, top : top + len(light), left : left + light.shape[1]]
+    denoised = output.sum(0) / np.float32(DEVIATION)
+    if not np.isfinite(denoised.sum()):
+        raise TmbsnError("the model gave values that are not numbers; its weights may be damaged")
+    result = noise.to_light(denoised)
+    # Editors rebuild highlights only where they are saturated. Just below that they would turn pink.
+    is_saturated = (light >= 1) & (denoised > noise.to_deviations(np.ones(1)) - _SATURATION_DOUBT)
+    np.maximum(result, 1, out=result, where=is_saturated)
+    return result - light
+
+
+def _weighted(correction: np.ndarray, colours: np.ndarray, strength: Strength) -> np.ndarray:
+    """Chroma is how the correction of one colour differs from that of all, around each pixel."""
+    if strength.luma == strength.chroma:
+        return correction * np.float32(strength.luma)
+    chroma = -_local_mean(correction, np.ones_like(correction))
+    for colour in np.unique(colours):
+        is_own = (colours == colour).astype(np.float32)
+        chroma += is_own * _local_mean(correction, is_own)
+    return strength.luma * (correction - chroma) + strength.chroma * chroma
+
+
+def _local_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return _blurred(values * weights) / np.maximum(_blurred(weights), 1)
+
+
+def _blurred(plane: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        padded = np.pad(plane, [(len(_COLOUR_WINDOW) // 2,) * 2, (0, 0)])
+        plane = np.transpose(sum(tap * padded[top : top + len(plane)] for top, tap in enumerate(_COLOUR_WINDOW)))
+    return plane
