@@ -84,7 +84,7 @@ class MeanEngine:
     def __init__(self, channels: int = 3, alignment: int = 4, radius: int = 1) -> None:
         self.channels, self.alignment, self.radius = channels, alignment, radius
         self.batch_pixels = 0
-        self.takes_profile = False
+        self.takes_profile = self.takes_mosaic = False
         self.shapes: list[tuple[int, ...]] = []
 
     def run(self, batch: np.ndarray, levels=None) -> np.ndarray:

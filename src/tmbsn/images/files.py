@@ -69,7 +69,7 @@ def can_save(path: Path, name: str) -> bool:
         return jxl.can_save(path)
     if name == "bmp":
         return bmp.can_save(path)
-    return name != "raw"
+    return True
 
 
 def read_image(path: str | os.PathLike[str]) -> ImageFile:
@@ -80,7 +80,7 @@ def read_image(path: str | os.PathLike[str]) -> ImageFile:
 
 def read_pixels(path: str | os.PathLike[str]) -> np.ndarray:
     """The first page's HxWxC colour planes, without alpha, in the stored dtype."""
-    return read_image(path).pages[0].pixels
+    return read_image(path).full_pages[0].pixels
 
 
 def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[str]:

@@ -17,6 +17,7 @@ class Engine(Protocol):
 
     Sides are multiples of `alignment`, and no output depends on an input more than `radius` pixels away. It gains from
     taking tiles together up to `batch_pixels`. If it `takes_profile`, it needs the noise `levels` of each tile.
+    If it `takes_mosaic`, it is for `inference.mosaics` alone.
     """
 
     channels: int
@@ -24,6 +25,7 @@ class Engine(Protocol):
     radius: int
     batch_pixels: int
     takes_profile: bool
+    takes_mosaic: bool
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray: ...
 

@@ -31,7 +31,7 @@ class NoiseSetting:
         return cls(factor, profile if is_loaded else NoiseProfile.load(profile))  # type: ignore[arg-type]
 
     def check(self, engine: Engine) -> None:
-        if self != AS_MEASURED and not engine.takes_profile:
+        if self != AS_MEASURED and not (engine.takes_profile or engine.takes_mosaic):
             raise TmbsnError(
                 "this model takes no noise profile, so `noise` and `profile` cannot apply to it; "
                 "use the default model, or lower `strength`"
@@ -39,6 +39,8 @@ class NoiseSetting:
 
     def levels(self, group: ChannelGroup, engine: Engine) -> np.ndarray | None:
         """What `engine` takes beside each tile of `group`."""
+        if engine.takes_mosaic:
+            raise TmbsnError("this model takes only camera raws that are not yet demosaiced; use the default model")
         self.check(engine)
         if not engine.takes_profile:
             return None

@@ -16,6 +16,7 @@ class OnnxEngine:
     def __init__(self, model: Model, threads: int) -> None:
         self.channels, self.alignment, self.radius = model.card.channels, model.card.alignment, model.card.radius
         self.takes_profile = "profile" in model.card.inputs
+        self.takes_mosaic = model.card.mosaic
         self._model = model
         self._threads = threads
         self._sessions: dict[bool, Session] = {}

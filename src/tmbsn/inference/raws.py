@@ -48,11 +48,10 @@ def sensor_denoiser(raw: Raw, denoiser: Denoiser) -> Denoiser | None:
     """
     if raw.sensor is None:
         return None
-    model = None if denoiser.source is None else load_model(denoiser.source)
     denoiser = replace(denoiser, tile_pixels=_TILE_PIXELS)
-    if raw.sensor.colour_filter is None or (model and model.card.mosaic):
+    if raw.sensor.colour_filter is None or denoiser.engine.takes_mosaic:
         return denoiser
-    if model is None or model.checksum != load_model().checksum:
+    if denoiser.source is None or load_model(denoiser.source).checksum != load_model().checksum:
         return None
     model = load_model(RAW_MODEL)
     return replace(denoiser, engine=open_engine(model, denoiser.device, denoiser.threads), source=model)
@@ -119,7 +118,6 @@ class _SensorParts:
     def _denoised_linear(
         self, rows: range, columns: range, denoiser: Denoiser
     ) -> Iterator[tuple[range, range, np.ndarray]]:
-        denoiser.refuse_mosaic_model()
         if denoiser.noise.profile:
             raise TmbsnError("a demosaiced raw takes no noise profile")
         photo, series = self._linear

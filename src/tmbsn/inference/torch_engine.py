@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from tmbsn.models import Model
-from tmbsn.nn import Teacher
+from tmbsn.nn import Student, Teacher
 from tmbsn.nn.devices import pick_device, use_threads
 
 GPU_BATCH_PIXELS = 8_000_000
@@ -30,6 +30,7 @@ class TorchEngine:
         self.channels, self.alignment = channels, network.alignment
         self.radius = network.radius + max(shifts, default=0)
         self.takes_profile = "profile" in network.inputs
+        self.takes_mosaic = isinstance(network, Student) and network.mosaic
         self.half_precision = may_halve and self._device.type != "cpu"
         self.batch_pixels = GPU_BATCH_PIXELS if self._device.type != "cpu" and not shifts else 0
 

@@ -96,6 +96,8 @@ def export(output: str | PathLike[str], model: ModelSource = "default", overwrit
     student = to_network(loaded)
     if not isinstance(student, Student):
         raise TmbsnError("only a student can be exported; distil this teacher with `tmbsn train student`")
+    if student.mosaic:
+        raise TmbsnError("a model of camera raws cannot be exported, since other programs would give it photos")
     network = _AnySize(student)
     channels = loaded.card.channels
     if path.suffix.lower() == ".onnx":

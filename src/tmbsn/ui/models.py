@@ -32,7 +32,9 @@ class Models:
     def __init__(self) -> None:
         cards = {name: tmbsn.load_model(name).card for name in tmbsn.bundled_names()}
         self._choices = {
-            name: Choice(name, "profile" in card.inputs) for name, card in cards.items() if card.role == "student"
+            name: Choice(name, "profile" in card.inputs)
+            for name, card in cards.items()
+            if card.role == "student" and not card.mosaic  # a raw gets that one in the default's place
         }
 
     def __getitem__(self, name: str) -> Choice:
