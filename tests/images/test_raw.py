@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from tmbsn.images import read_pixels
-from tmbsn.images.formats.raw import white_level
+from tmbsn.images.formats.raw_decoding import white_level
 
 
 def test_a_glint_does_not_change_the_rest_of_the_frame(tmp_path):

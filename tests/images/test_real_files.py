@@ -54,7 +54,9 @@ def tags_of(paths) -> list[dict]:
 def test_every_file_is_denoised_and_keeps_its_shape_depth_and_alpha(results, mean_engine):
     assert [result.error for result in results] == [None] * 75
     for result in results:
-        for old, new in zip(read_image(result.source).pages, read_image(result.target).pages, strict=True):
+        source = read_image(result.source)
+        pages = source.full_pages if result.source.suffix == ".dng" else source.pages  # this engine takes no mosaic
+        for old, new in zip(pages, read_image(result.target).pages, strict=True):
             assert (new.pixels.dtype, new.depth, new.space) == (old.pixels.dtype, old.depth, old.space), result.source
             assert new.pixels.shape == old.pixels.shape, result.source
             np.testing.assert_array_equal(new.alpha, old.alpha, result.source.name)

@@ -11,7 +11,7 @@ from PIL import Image, JpegImagePlugin
 
 from tmbsn.images.base import upright
 from tmbsn.images.files import identify
-from tmbsn.images.formats.raw import ORIENTATION_OF_FLIP
+from tmbsn.images.formats.raw_decoding import ORIENTATION_OF_FLIP
 
 _ORIENTATION = 0x112
 

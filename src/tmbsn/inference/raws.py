@@ -16,7 +16,7 @@ from tmbsn.inference.arrays import Advance, denoise_region
 from tmbsn.inference.engine import open_engine
 from tmbsn.inference.mosaics import denoised_tiles
 from tmbsn.inference.pages import Denoiser
-from tmbsn.models import load_model
+from tmbsn.models import in_precision, load_model
 from tmbsn.noise.mosaic import MeasuredMosaic
 from tmbsn.noise.sensor_noise import SensorNoise, measure_sensor
 
@@ -51,9 +51,10 @@ def sensor_denoiser(raw: Raw, denoiser: Denoiser) -> Denoiser | None:
     denoiser = replace(denoiser, tile_pixels=_TILE_PIXELS)
     if raw.sensor.colour_filter is None or denoiser.engine.takes_mosaic:
         return denoiser
-    if denoiser.source is None or load_model(denoiser.source).checksum != load_model().checksum:
+    chosen = denoiser.source and load_model(denoiser.source)
+    if not chosen or chosen.checksum != load_model().checksum:
         return None
-    model = load_model(RAW_MODEL)
+    model = in_precision(load_model(RAW_MODEL), chosen.card.precision)
     return replace(denoiser, engine=open_engine(model, denoiser.device, denoiser.threads), source=model)
 
 

@@ -43,7 +43,9 @@ def _offsets(means: np.ndarray, length: int, period: int, noise: SensorNoise) ->
     contrasts = means - _local_mean(means, period)
     least_scatter = noise.variance(means) / length
     scatter = np.maximum(_local_mean(contrasts**2, period), least_scatter)
-    left, right = (np.average(contrasts[:, half], 1, 1 / scatter[:, half]) for half in np.split(np.arange(_SEGMENTS), 2))
+    left, right = (
+        np.average(contrasts[:, half], 1, 1 / scatter[:, half]) for half in np.split(np.arange(_SEGMENTS), 2)
+    )
     agreeing, disagreeing = _white_variance(left + right), _white_variance(left - right)
     variance = (agreeing - disagreeing) / 4
     is_significant = agreeing > disagreeing * (1 + _SIGNIFICANCE / len(means) ** 0.5)

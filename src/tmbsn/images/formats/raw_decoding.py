@@ -15,7 +15,7 @@ from tmbsn.images.sensor import Sensor, widen
 if TYPE_CHECKING:
     from rawpy import RawPy
 
-_ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
+ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
 _SRGB_GAMMA = (2.4, 12.92)
 _MIN_RECORDED_WHITE = 0.75  # of the nominal level, as in LibRaw: a lower one is on another scale
 
@@ -35,7 +35,7 @@ def decode(path: Path, only_develop: bool = False) -> Decoded:
     try:
         with rawpy.imread(str(path)) as raw:
             check_size(raw.sizes.raw_height, raw.sizes.raw_width)
-            orientation = _ORIENTATION_OF_FLIP[raw.sizes.flip & 7]
+            orientation = ORIENTATION_OF_FLIP[raw.sizes.flip & 7]
             colour_filter = None if only_develop else _colour_filter(raw)
             if colour_filter is None:
                 return Decoded(orientation, picture=_developed(raw))
