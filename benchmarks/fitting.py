@@ -16,7 +16,7 @@ import tifffile
 import tmbsn
 from benchmarks.common import arguments, header, row, seconds_of
 from tmbsn.evaluation import evaluate
-from tmbsn.images import find_images, read_pixels
+from tmbsn.images import find_images, read_series
 
 
 def diagonal(photo: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +39,9 @@ def folders(name: str, data: Path, scratch: Path) -> tuple[Path, Path]:
         return data / name / ("clean" if name == "kodak" else "noisy"), data / name / "clean"
     made = scratch / "noisy", scratch / "clean"
     for seed, file in enumerate(find_images(data / "kodak/clean")):
-        for folder, pixels in zip(made, simulate(read_pixels(file), np.random.default_rng(seed)), strict=True):
+        for folder, pixels in zip(
+            made, simulate(read_series(file)[0].read(), np.random.default_rng(seed)), strict=True
+        ):
             folder.mkdir(exist_ok=True)
             tifffile.imwrite(folder / f"{file.stem}.tif", pixels, photometric="rgb")
     return made

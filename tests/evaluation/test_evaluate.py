@@ -67,14 +67,14 @@ def test_images_that_do_not_pair_up_are_named(folders, spoil, message):
 def score_of(tmp_path):
     """Save noisy and clean images as TIFF files, and evaluate them."""
 
-    def run(*pairs, bits=None, **options):
+    def run(*pairs, model="default", bits=None, **options):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
         for number, pair in enumerate(pairs):
             for kind, image in zip(("noisy", "clean"), pair, strict=True):
                 (folder / kind).mkdir(parents=True, exist_ok=True)
                 photometric = "rgb" if image.shape[-1] == 3 else None
                 tifffile.imwrite(folder / kind / f"{number}.tif", image, photometric=photometric, **options)
-        return evaluate(folder / "noisy", folder / "clean", bits=bits)
+        return evaluate(folder / "noisy", folder / "clean", model, bits=bits)
 
     return run
 
@@ -116,9 +116,11 @@ def test_floats_in_other_units_are_scored_against_their_highest_value(score_of, 
 @pytest.mark.parametrize("axes", ["TYX", "CYX"])
 def test_every_page_of_a_stack_is_scored(score_of, noisy_scene, axes):
     pairs = [quantised(noisy_scene(sigma=sigma), 8, "u1")[..., 0] for sigma in (0.02, 0.05, 0.1)]
-    scores = score_of(np.stack(pairs, axis=1), imagej=True, metadata={"axes": axes})
+    # A model with no profile, since a movie has one profile. Each page is rounded in its own way.
+    scores = score_of(np.stack(pairs, axis=1), model="sidd", imagej=True, metadata={"axes": axes})
+    alone = score_of(*pairs, model="sidd")
     assert scores.count == 3
-    assert [image.psnr for image in scores.images] == [image.psnr for image in score_of(*pairs).images]
+    assert [image.psnr for image in scores.images] == pytest.approx([image.psnr for image in alone.images], abs=0.05)
 
 
 def test_no_data_does_not_count(score_of, noisy_scene):

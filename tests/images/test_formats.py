@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from tmbsn import TmbsnError
-from tmbsn.images import read_image, read_pixels, write_image
+from tmbsn.images import read_image, read_series, write_image
 from tmbsn.images.formats import exif, jxl, raw
 from tmbsn.images.formats.boxes import Box
 from tmbsn.images.formats.jxl_header import Header
@@ -189,7 +189,7 @@ def test_16_bits_are_kept_or_the_loss_is_noted(tmp_path, noisy_scene, name, bits
     tifffile.imwrite(tmp_path / "a", (clean * 65535).astype(np.uint16))
     notes = write_image(read_image(tmp_path / "a"), tmp_path / "b", name)
     assert notes == ([] if bits == 16 else [f"reduced from 16 to {bits} bits"])
-    assert distance(read_pixels(tmp_path / "b") / (2**bits - 1), clean) < (1e-4 if bits == 16 else 0.005)
+    assert distance(read_series(tmp_path / "b")[0].read() / (2**bits - 1), clean) < (1e-4 if bits == 16 else 0.005)
 
 
 @pytest.mark.parametrize(
@@ -215,11 +215,11 @@ def test_a_raw_is_not_mistaken_for_its_thumbnail(tmp_path, monkeypatch, photo):
             photo[:8, :8], subfiletype=1, subifds=1, extratags=[(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker")]
         )
         writer.write(photo[..., 0] * np.uint16(200), photometric="cfa", extratags=mosaic)
-    pixels = read_pixels(tmp_path / "a.tif")
+    pixels = read_series(tmp_path / "a.tif")[0].read()
     assert (pixels.shape, pixels.dtype) == (photo.shape, np.uint16)
     monkeypatch.setitem(sys.modules, "rawpy", None)
     with pytest.raises(TmbsnError, match="'raw' extra"):
-        read_pixels(tmp_path / "a.tif")
+        read_series(tmp_path / "a.tif")[0].read()
 
 
 def test_exif_is_found_in_raws_that_are_not_tiff_files(described_jpeg):

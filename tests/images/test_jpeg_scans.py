@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tmbsn import TmbsnError
-from tmbsn.images import read_pixels
+from tmbsn.images import read_series
 
 END = b"\xff\xd9"
 KINDS = {
@@ -42,7 +42,7 @@ def pixels(noisy_scene):
 def assert_refused(path, data):
     path.write_bytes(data)
     with pytest.raises(TmbsnError, match=f"{path.name}: cannot read: .*damaged"):
-        read_pixels(path)
+        read_series(path)[0].read()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -81,7 +81,9 @@ def test_true_grey_and_padding_are_not_damage(tmp_path, pixels, kind, padding):
     data = encoded(pixels, kind)
     (tmp_path / "plain.jpg").write_bytes(data)
     (tmp_path / "padded.jpg").write_bytes(data[:-2] + padding + END)
-    np.testing.assert_array_equal(read_pixels(tmp_path / "padded.jpg"), read_pixels(tmp_path / "plain.jpg"))
+    np.testing.assert_array_equal(
+        read_series(tmp_path / "padded.jpg")[0].read(), read_series(tmp_path / "plain.jpg")[0].read()
+    )
 
 
 @pytest.mark.parametrize("padding", [b"", b"left by a camera" * 40], ids=len)
@@ -91,4 +93,4 @@ def test_a_flat_picture_that_codes_as_zeros_is_not_damage(tmp_path, pixels, padd
     data = encoded(flat, "optimised 4:4:4")
     assert bytes(512) in data
     (tmp_path / "a.jpg").write_bytes(data[:-2] + padding + END)
-    assert read_pixels(tmp_path / "a.jpg")[:1000].min() == 255
+    assert read_series(tmp_path / "a.jpg")[0].read()[:1000].min() == 255

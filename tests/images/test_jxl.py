@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 from tmbsn import TmbsnError, denoise_files
-from tmbsn.images import read_image, read_pixels, write_image
+from tmbsn.images import read_image, read_series, write_image
 from tmbsn.images.formats import boxes, jxl
 from tmbsn.images.formats.boxes import Box
 from tmbsn.images.formats.jxl_header import DEFAULT_TONE, Header
@@ -83,7 +83,7 @@ def test_lossy_grey_is_read_in_its_profile(tmp_path):
     icc = imagecodecs.cms_profile("gray", whitepoint=jxl.D65, gamma=1.8)
     lossy = imagecodecs.jpegxl_encode(np.full((16, 16), 0.4**1.8, np.float32), 98)
     (tmp_path / "a").write_bytes(behind_a_profile(lossy, icc, "000" + "1" + "00" + "1", "0110"))
-    np.testing.assert_allclose(read_pixels(tmp_path / "a") / 255, 0.4, atol=0.01)
+    np.testing.assert_allclose(read_series(tmp_path / "a")[0].read() / 255, 0.4, atol=0.01)
 
 
 def test_grey_with_a_profile_is_written_back(tmp_path, rewrite, photo):
@@ -113,6 +113,6 @@ def test_metadata_that_unpacks_without_end_is_refused(tmp_path, monkeypatch, pho
     codestream = jxl.split(imagecodecs.jpegxl_encode(photo))[0]
     packed = Box(b"brob", b"xml " + imagecodecs.brotli_encode(bytes(1001)))
     (tmp_path / "a").write_bytes(boxes.pack([*jxl.START, packed, Box(b"jxlc", codestream)]))
-    assert read_pixels(tmp_path / "a").shape == photo.shape
+    assert read_series(tmp_path / "a")[0].read().shape == photo.shape
     with pytest.raises(TmbsnError, match="more than the limit"):
         write_image(read_image(tmp_path / "a"), tmp_path / "b", "png")

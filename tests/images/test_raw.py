@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from tmbsn.images import read_pixels
+from tmbsn.images import read_series
 from tmbsn.images.formats.raw_decoding import white_level
 
 
@@ -16,7 +16,9 @@ def test_a_glint_does_not_change_the_rest_of_the_frame(tmp_path):
     tifffile.imwrite(tmp_path / "plain.dng", mosaic, photometric="cfa", extratags=tags)
     mosaic[10:14, 10:14] = 12600
     tifffile.imwrite(tmp_path / "glint.dng", mosaic, photometric="cfa", extratags=tags)
-    np.testing.assert_array_equal(read_pixels(tmp_path / "glint.dng")[32:], read_pixels(tmp_path / "plain.dng")[32:])
+    np.testing.assert_array_equal(
+        read_series(tmp_path / "glint.dng")[0].read()[32:], read_series(tmp_path / "plain.dng")[0].read()[32:]
+    )
 
 
 @pytest.mark.parametrize(

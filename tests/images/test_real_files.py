@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tmbsn.images import read_image, read_pixels, write_image
+from tmbsn.images import read_image, read_series, write_image
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.batch import run_jobs
 from tmbsn.inference.pages import Denoiser
@@ -109,4 +109,4 @@ def test_a_lossy_jpeg_xl_with_a_profile_is_read_in_that_profile(test_data):
     # The decoder gives linear light, which a dot gain of 10% stores as about its 1/1.35th power.
     path = test_data / "formats/jxl/grayscale.jxl"
     linear = imagecodecs.jpegxl_decode(path.read_bytes()) / 255
-    assert np.abs(read_pixels(path)[..., 0] / 255 - linear ** (1 / 1.35)).mean() < 0.02
+    assert np.abs(read_series(path)[0].read()[..., 0] / 255 - linear ** (1 / 1.35)).mean() < 0.02

@@ -14,10 +14,13 @@ import tmbsn
 @pytest.mark.parametrize("colours", [slice(0, 1), slice(0, 3)])
 def test_alpha_is_kept_bit_for_bit(photo, colours):
     samples = np.dstack([photo[..., colours], photo[::-1, :, 0]])
-    result = tmbsn.denoise(samples)
+    result = tmbsn.denoise(samples, alpha=True)
     np.testing.assert_array_equal(result[..., -1], samples[..., -1])
     np.testing.assert_array_equal(result[..., :-1], tmbsn.denoise(photo[..., colours]))
-    np.testing.assert_array_equal(tmbsn.denoise(samples, alpha=False)[..., -1], tmbsn.denoise(samples[..., -1]))
+    as_channel = tmbsn.denoise(samples, dtype=float)[..., -1]  # it is noisy, so does not look like alpha
+    np.testing.assert_array_equal(as_channel, tmbsn.denoise(samples[..., -1], dtype=float))
+    samples[..., -1] = np.linspace(1, 255, samples.shape[1])
+    np.testing.assert_array_equal(tmbsn.denoise(samples)[..., -1], samples[..., -1])
 
 
 def test_leading_axes_are_a_stack(photo):

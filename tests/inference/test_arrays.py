@@ -88,6 +88,6 @@ def test_a_strength_outside_0_to_1_is_refused(strength):
 
 def test_a_network_that_gives_nan_is_an_error_and_not_a_black_image(mean_engine, photo):
     engine = mean_engine()
-    engine.run = lambda batch: batch * np.nan
+    engine.run = lambda batch, levels: batch * np.nan
     with pytest.raises(TmbsnError, match="not numbers"):
         denoise_array(photo, engine)

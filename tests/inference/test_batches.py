@@ -16,7 +16,7 @@ from PIL import Image
 
 import tmbsn
 from tmbsn import TmbsnError
-from tmbsn.images import read_pixels, write_image
+from tmbsn.images import read_series, write_image
 from tmbsn.images.files import UnfaithfulResult, identify
 from tmbsn.images.find import find_noisy_images
 from tmbsn.inference import plan
@@ -131,7 +131,7 @@ def test_images_of_different_sizes_each_equal_their_own_run(make, mean_engine, p
     progress = []
     run(mean_engine(), on_progress=lambda done, total: progress.append(done / total))
     for name, pixels in pictures.items():
-        np.testing.assert_array_equal(read_pixels(f"out/{name}"), denoise_array(pixels, mean_engine()))
+        np.testing.assert_array_equal(read_series(f"out/{name}")[0].read(), denoise_array(pixels, mean_engine()))
     assert progress == sorted(progress) and progress[-1] == 1
 
 
@@ -148,7 +148,7 @@ def test_existing_results_are_skipped_unless_overwritten(make, mean_engine):
 def test_strength_0_gives_the_pixels_exactly(make, mean_engine, name):
     make(f"in/{name}")
     run(mean_engine(), strength=0)
-    np.testing.assert_array_equal(read_pixels(f"out/{name}"), read_pixels(f"in/{name}"))
+    np.testing.assert_array_equal(read_series(f"out/{name}")[0].read(), read_series(f"in/{name}")[0].read())
 
 
 def test_a_full_disk_leaves_no_partial_file_and_keeps_the_old_result(make, mean_engine, monkeypatch):
@@ -317,7 +317,7 @@ def test_an_unfaithful_result_becomes_a_tiff_under_a_free_name(make, mean_engine
         assert [(result.target.name, result.status) for result in results] == [(name, status) for name in expected]
         assert listing() == sorted([*expected, "d.tif", "d.png.tif"])
     assert "written as TIFF" in results[0].notes[0] and identify(results[0].target) == plan.FALLBACK
-    np.testing.assert_array_equal(read_pixels("out/d.tif"), photo)
+    np.testing.assert_array_equal(read_series("out/d.tif")[0].read(), photo)
 
 
 def test_a_fallback_never_replaces_an_input(make, mean_engine, only_tiff_holds):

@@ -38,8 +38,8 @@ def test_every_frame_of_a_fading_movie_has_one_transform(noisy_scene, tmp_path):
     gains = 3000 * 0.8 ** np.arange(6)
     movie = np.rint(noisy_scene()[0][..., 0].clip(0) * gains[:, None, None]).astype(np.uint16)
     tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
-    transform = Series.of_array(movie[..., None]).groups()[0].transform
-    expected = [denoise_array(frame, open_engine(tmbsn.load_model()), transform=transform) for frame in movie]
+    series = Series.of_array(movie[..., None])
+    expected = [denoise_region(series, open_engine(tmbsn.load_model()), frame=frame)[..., 0] for frame in range(6)]
     np.testing.assert_array_equal(tmbsn.denoise(tmp_path / "movie.tif"), expected)
     preview = tmbsn.Preview(tmp_path / "movie.tif").region(5, 9, 30, 40)[1]
     assert np.abs(preview[..., 0].astype(int) - expected[0][5:35, 9:49]).max() <= 1
@@ -80,7 +80,7 @@ def test_no_data_stays_and_no_data_pixel_takes_its_value(mean_engine, dtype, no_
 def test_a_float_that_lands_on_no_data_steps_off_it(mean_engine):
     pixels = np.float32(np.indices((8, 8)).sum(axis=0) % 2 * 0.5 + 0.25)
     engine = mean_engine()
-    engine.run = lambda batch: np.full_like(batch, 0.5)
+    engine.run = lambda batch, levels: np.full_like(batch, 0.5)
     result = denoise_region(replace(Series.of_array(pixels), no_data=0.5), engine)[..., 0]
     np.testing.assert_array_equal(result, np.nextafter(np.float32(0.5), pixels))
 

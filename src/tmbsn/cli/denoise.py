@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,18 @@ from tmbsn.resources import worker
 if TYPE_CHECKING:
     from tmbsn import Result
     from tmbsn.images.find import PassedOver
+
+
+class Channels(Enum):
+    AUTO = "auto"
+    RGB = "rgb"
+    SEPARATE = "separate"
+
+
+class Depth(Enum):
+    UINT8 = "8"
+    UINT16 = "16"
+    FLOAT32 = "float"
 
 
 def denoise(
@@ -33,6 +46,10 @@ def denoise(
     strength: Annotated[float, typer.Option(metavar="X", help="From 0 (unchanged) to 1.")] = 1.0,
     luma: Annotated[float | None, typer.Option(metavar="X", help="The strength for brightness noise alone.")] = None,
     chroma: Annotated[float | None, typer.Option(metavar="X", help="The strength for colour noise alone.")] = None,
+    channels: Annotated[
+        Channels, typer.Option(help="Whether three channels are a photo's colours, or are denoised apart.")
+    ] = Channels.AUTO,
+    depth: Annotated[Depth | None, typer.Option(help="Bits a sample of the result, not the input's.")] = None,
     format: Annotated[
         str | None, typer.Option(metavar="EXT", help="jpg, png, tif, webp, bmp, avif, heic or jxl, not the input's.")
     ] = None,
@@ -56,6 +73,8 @@ def denoise(
             chroma=chroma,
             noise=noise,
             profile=profile,
+            channels=channels.value,
+            dtype=depth and depth.name.lower(),
             format=format,
             overwrite=overwrite,
             precision=precision,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from statistics import fmean
 
@@ -170,8 +170,12 @@ def _sidd_pairs(noisy_file: Path, clean_file: Path) -> Pairs:
     clean = sidd.read_blocks(clean_file, sidd.CLEAN)
     if noisy.shape != clean.shape:
         raise TmbsnError(f"{noisy_file} is {noisy.shape}, but {clean_file} is {clean.shape}")
-    names = [f"{image}_{block}" for image, block in np.ndindex(noisy.shape[:2])]
-    return lambda: map(Pair, names, _frames(read_series(noisy)), _frames(read_series(clean)))
+
+    def pair(image: int, block: int) -> Pair:  # each block has a noise profile of its own
+        noisy_block, clean_block = (Frame(Series.of_array(blocks[image, block]), 0) for blocks in (noisy, clean))
+        return Pair(f"{image}_{block}", noisy_block, clean_block)
+
+    return lambda: starmap(pair, np.ndindex(noisy.shape[:2]))
 
 
 def _file_pairs(name: str, noisy_file: Path, clean_file: Path, peaks: Peaks, bits: int | None) -> Iterator[Pair]:

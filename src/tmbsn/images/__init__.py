@@ -1,7 +1,7 @@
 """Read and write pixels with their metadata."""
 
 from tmbsn.images.base import ImageFile, Page
-from tmbsn.images.files import read_image, read_pixels, write_image
+from tmbsn.images.files import read_image, write_image
 from tmbsn.images.find import find_images
 from tmbsn.images.series import ChannelGroup, Series, read_series
 from tmbsn.images.transform import ValueTransform
@@ -14,7 +14,6 @@ __all__ = [
     "ValueTransform",
     "find_images",
     "read_image",
-    "read_pixels",
     "read_series",
     "write_image",
 ]

@@ -32,7 +32,7 @@ class Page:
     `{"T": 3, "C": 1}`. The axes are T, Z and C where the file names them, and I for any other sequence.
     Axes of length 1 are left out. A page with no series stands alone. A reduced page has the series and position of
     the page that it shrinks, unless its samples are of another kind; a lone picture with a pyramid has position `{}`.
-    `no_data` may be NaN.
+    `no_data` may be NaN. A page that `is_retyped` has been given samples of another type than its file's.
     """
 
     pixels: np.ndarray
@@ -44,6 +44,7 @@ class Page:
     no_data: float | None = None
     series: int | None = None
     position: dict[str, int] = field(default_factory=dict)
+    is_retyped: bool = False
 
     @classmethod
     def of(cls, samples: np.ndarray, bits: int | None = None, premultiplied: bool = False) -> "Page":
@@ -53,16 +54,6 @@ class Page:
         alpha = samples[..., colours] if samples.shape[2] > colours else None
         space: Space = "rgb" if colours == 3 else "grey"
         return cls(samples[..., :colours], space, alpha, bits, premultiplied and alpha is not None)
-
-    @classmethod
-    def all_of(cls, samples: np.ndarray, alpha: bool | None = None) -> list["Page"]:
-        """Views of an HxW, HxWxC or ...xHxWxC array. By default the last of two or four channels is alpha."""
-        if samples.ndim < 2 or samples.dtype.kind not in "buif":
-            raise TmbsnError(f"expected an image of real numbers, not {samples.dtype} of shape {samples.shape}")
-        planes = np.atleast_3d(samples)
-        colours = planes[..., :-1] if (planes.shape[-1] in (2, 4) if alpha is None else alpha) else planes
-        space: Space = "rgb" if colours.shape[-1] == 3 else "other"
-        return [cls(colours[at], space) for at in np.ndindex(planes.shape[:-3])]
 
     @property
     def is_rgb(self) -> bool:
@@ -114,6 +105,11 @@ class ImageFile(ABC):
     def full_pages(self) -> list[Page]:
         """Without thumbnails and pyramid levels."""
         return [page for page in self.pages if not page.reduced] or self.pages
+
+    @property
+    def can_save(self) -> bool:
+        """Whether `save` can write the pages as they now are."""
+        return not any(page.is_retyped for page in self.pages)
 
     @abstractmethod
     def metadata(self) -> Metadata: ...

@@ -7,6 +7,7 @@ import numpy as np
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import ImageFile, Metadata, Page, upright
+from tmbsn.images.compare import UnfaithfulResult
 from tmbsn.images.formats import exif, jpeg
 from tmbsn.images.formats.tiff import Tiff
 
@@ -24,6 +25,8 @@ def convert(image: ImageFile, target: type[ImageFile]) -> tuple[Page, Metadata, 
     metadata = image.metadata()
     notes = []
 
+    if page.is_retyped and not holds_type(target, page.pixels.dtype):
+        raise UnfaithfulResult(f"{name} cannot hold {page.pixels.dtype} values")
     channels = page.pixels.shape[2]
     if page.space == "grey" and channels == 1 and "grey" not in target.spaces and not metadata.icc:
         channels = 3
@@ -54,6 +57,11 @@ def convert(image: ImageFile, target: type[ImageFile]) -> tuple[Page, Metadata, 
     if lost:
         notes.append(f"{name} has no room for its {', '.join(lost)}")
     return page, metadata, notes
+
+
+def holds_type(target: type[ImageFile], dtype: np.dtype) -> bool:
+    """Whether a new file of the `target` format keeps every bit of unsigned or floating-point samples."""
+    return target is Tiff if dtype.kind == "f" else 8 * dtype.itemsize in target.depths
 
 
 def _fit_metadata(metadata: Metadata, target: type[ImageFile]) -> list[str]:

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
 from tmbsn.atomic import atomic_write
 from tmbsn.errors import TmbsnError
 from tmbsn.images.base import ImageFile
@@ -78,11 +76,6 @@ def read_image(path: str | os.PathLike[str]) -> ImageFile:
         return FORMATS[identify(Path(path))](Path(path))
 
 
-def read_pixels(path: str | os.PathLike[str]) -> np.ndarray:
-    """The first page's HxWxC colour planes, without alpha, in the stored dtype."""
-    return read_image(path).full_pages[0].pixels
-
-
 def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[str]:
     """Write atomically, in the image's own format or the one named. Returns notes on what that could not hold.
 
@@ -91,11 +84,11 @@ def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[s
     # A source that was moved since it was read has no mode left to follow.
     like = image.path if image.path.exists() else None
     with naming(path, "write"), atomic_write(path, like=like) as file:
-        if name is None or isinstance(image, FORMATS[name]):
+        target = type(image) if name is None else FORMATS[name]
+        if isinstance(image, target) and image.can_save:
             image.save(file)
             _read_back(file, image.verify_saved)
             return []
-        target = FORMATS[name]
         page, metadata, notes = convert(image, target)
         target.create(file, page, metadata)
         _read_back(file, partial(target.verify, pages=[page]))

@@ -18,10 +18,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from tmbsn.errors import TmbsnError
+from tmbsn.images.axes import channels_last, check_samples, looks_like_alpha
 from tmbsn.images.base import Page
 from tmbsn.images.files import read_image
 from tmbsn.images.stacks import PageStack, stack_pages
-from tmbsn.images.transform import HEADROOM, ValueTransform, choose_transform
+from tmbsn.images.transform import HEADROOM, ValueTransform
+from tmbsn.images.transform_choice import choose_transform
 
 ALL = slice(None)
 # The bounds of the sample that stands for a whole series.
@@ -47,6 +49,7 @@ class Series:
     `axes` has a letter for each axis of `store`: T, Z, or I for any other sequence, and then always YXC.
     `rgb` says that the first three channels are red, green and blue. `bits` is the depth of integers that do not fill
     their dtype. Values equal to `no_data` are missing. `known_transform` is for values whose units are not in doubt.
+    `alpha` has the shape of `store` with one channel, and pixels are missing where it is 0.
     """
 
     store: Store
@@ -55,29 +58,32 @@ class Series:
     bits: int | None = None
     no_data: float | None = None
     known_transform: ValueTransform | None = None
+    alpha: Store | None = None
     _groups: dict[range, "ChannelGroup"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of_array(cls, array: np.ndarray, alpha: bool | None = None) -> "Series":
-        """A view of an HxW, HxWxC or ...xHxWxC array. By default the last of two or four channels is alpha."""
-        if array.ndim < 2 or array.dtype.kind not in "buif":
-            raise TmbsnError(f"expected an image of real numbers, not {array.dtype} of shape {array.shape}")
-        store = np.atleast_3d(array)
+    def of_array(cls, array: np.ndarray, alpha: bool | None = None, axes: str | None = None) -> "Series":
+        """A view of an array with these `axes`, by default ...xHxWxC. A last channel is alpha if it looks it."""
+        check_samples(array)
+        store, series_axes = channels_last(array, axes or "I" * (array.ndim - 3) + "YXC"[: array.ndim])
+        has_channels_last = not axes or axes.endswith("C")
         if alpha is None:
-            alpha = store.shape[-1] in (2, 4)
-        if alpha:
-            store = store[..., :-1]
-        return cls(store, "I" * (store.ndim - 3) + "YXC", rgb=store.shape[-1] == 3)
+            alpha = has_channels_last and looks_like_alpha(store)
+        if alpha and store.shape[-1] < 2:
+            raise TmbsnError(f"an array of shape {array.shape} has no channel for alpha")
+        colours = store[..., :-1] if alpha else store
+        rgb = has_channels_last and colours.shape[-1] == 3
+        return cls(colours, series_axes, rgb, alpha=store[..., -1:] if alpha else None)
 
     @classmethod
     def of_pages(cls, pages: Sequence[Page]) -> list["Series"]:
         """A view of each stack among a file's pages, and of each page that stands alone."""
-        return [cls._of_stack(stack) for stack in stack_pages(pages)]
+        return [cls.of_stack(stack) for stack in stack_pages(pages)]
 
     @classmethod
-    def _of_stack(cls, stack: PageStack) -> "Series":
+    def of_stack(cls, stack: PageStack) -> "Series":
         page = stack.pages[0]
-        return cls(stack, stack.axes, page.is_rgb, page.bits, page.no_data)
+        return cls(stack, stack.axes, page.is_rgb, page.bits, page.no_data, alpha=stack.alpha())
 
     @property
     def dtype(self) -> np.dtype:
@@ -99,6 +105,14 @@ class Series:
     def channels(self) -> int:
         return self.store.shape[-1]
 
+    def with_rgb(self, rgb: bool) -> "Series":
+        """The same pixels, with the first three channels taken for colours or not."""
+        return self if rgb == self.rgb else self._with_other_rgb
+
+    @cached_property
+    def _with_other_rgb(self) -> "Series":
+        return replace(self, rgb=not self.rgb)
+
     def read(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL, channels: slice = ALL) -> np.ndarray:
         """An HxWxC region as it is stored. It may be a view, so do not change it."""
         return self.store[*self._position(frame), rows, columns, channels]
@@ -108,7 +122,7 @@ class Series:
 
         Missing values are 0, and the hot pixels that would swamp a loss or a variance are clipped.
         """
-        parts = [group.to_unit(group.read(frame, rows, columns)) for group in self.groups()]
+        parts = [group.transform.to_unit(group.read_data(frame, rows, columns)) for group in self.groups()]
         unit = np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.dstack(parts)
         np.nan_to_num(unit, copy=False)
         return unit.clip(-HEADROOM, 1 + HEADROOM, out=unit)
@@ -125,6 +139,16 @@ class Series:
             return np.isnan(values)
         with np.errstate(over="ignore"):  # a marker beyond the type's range
             return values == float(self.no_data)
+
+    def is_transparent(self, frame: int, rows: slice, columns: slice) -> np.ndarray | None:
+        """HxWx1, or None if no pixel of the region is. An alpha of 0 throughout is taken for an unused channel."""
+        if self.alpha is None:
+            return None
+        position = self._position(frame)
+        is_clear = self.alpha[*position, rows, columns, ALL] == 0
+        if not is_clear.any() or (is_clear.all() and not self.alpha[*position, ALL, ALL, ALL].any()):
+            return None
+        return is_clear
 
     def groups(self, network_channels: int = 3) -> list["ChannelGroup"]:
         """The channels that go through a network together. A three-channel network knows only RGB."""
@@ -155,11 +179,24 @@ class ChannelGroup:
     @cached_property
     def transform(self) -> ValueTransform:
         series = self.series
-        return series.known_transform or choose_transform(series.dtype, series.bits, self.sample_rows)
+        return series.known_transform or choose_transform(
+            series.dtype, series.bits, self.channel_count, self.sample_rows
+        )
 
     def read(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
         """An HxWxC region as it is stored."""
         return self.series.read(frame, rows, columns, self.channels)
+
+    def read_data(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
+        """An HxWxC region in stored units. If it has no-data or transparent pixels, it is floats with NaN for them."""
+        series = self.series
+        stored = self.read(frame, rows, columns)
+        is_missing = series.is_transparent(frame, rows, columns)
+        if series.no_data is not None:
+            is_missing = series.is_no_data(stored) | (False if is_missing is None else is_missing)
+        if is_missing is None or not is_missing.any():
+            return stored
+        return np.where(is_missing, np.nan, stored.astype(np.result_type(stored.dtype, np.float32)))
 
     def to_unit(self, values: np.ndarray) -> np.ndarray:
         """A float32 copy of stored `values` in network units, not clipped, with NaN for no data."""
@@ -169,18 +206,15 @@ class ChannelGroup:
         return unit
 
     def sample_rows(self) -> np.ndarray:
-        """NxWxC rows spread evenly over the series, as float64 in stored units, with NaN for no data."""
+        """NxWxC rows spread evenly over the series, as float64 in stored units, with NaN for missing values."""
         series = self.series
         count = min(series.frame_count, SAMPLE_FRAMES)
         frames = np.linspace(0, series.frame_count - 1, count).round().astype(int).tolist()
         step = max(1, count * series.height * series.width * self.channel_count // SAMPLE_VALUES)
         # Each frame starts on another row, so that together they cover the height.
         first_rows = [number * min(step, series.height) // count for number in range(count)]
-        pieces = [self.read(frame, slice(first, None, step)) for frame, first in zip(frames, first_rows, strict=True)]
-        stored = np.concatenate(pieces)
-        rows = stored.astype(np.float64)
-        rows[series.is_no_data(stored)] = np.nan
-        return rows
+        places = zip(frames, first_rows, strict=True)
+        return np.concatenate([self.read_data(frame, slice(first, None, step)) for frame, first in places], dtype=float)
 
 
 def read_series(source: str | os.PathLike[str] | np.ndarray) -> list[Series]:

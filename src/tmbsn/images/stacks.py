@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ class PageStack:
         leading = {axis: length for axis, length in lengths.items() if axis != "C"}
         height, width, channels = pages[0].pixels.shape
         self.pages = pages
+        self.lengths = lengths
         self.axes = "".join(leading) + "YXC"
         self.dtype = pages[0].pixels.dtype
         self._pages_per_frame = lengths.get("C", 1)
@@ -42,6 +44,17 @@ class PageStack:
                     old[...] = np.minimum(new, np.maximum(old, alpha[:, None]))
             else:
                 region[...] = part
+
+    def snapshot(self) -> "PageStack":
+        """A stack that keeps the pages' present arrays, if they are given new ones."""
+        return PageStack([replace(page) for page in self.pages], self.lengths)
+
+    def alpha(self) -> "PageStack | None":
+        """The alpha of each frame, if every frame is one page that has some."""
+        planes = [Page(page.alpha[..., None], "grey") for page in self.pages if page.alpha is not None]
+        return (
+            PageStack(planes, self.lengths) if len(planes) == len(self.pages) and self._pages_per_frame == 1 else None
+        )
 
     def _holding(self, position: Sequence[int], channels: slice) -> tuple[list[Page], slice]:
         """The pages that hold some channels of a frame, and where those are within each page."""

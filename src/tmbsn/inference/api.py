@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import TypedDict, Unpack, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 from PIL import Image
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images import Page, Series, read_image
+from tmbsn.images.axes import check_samples, name_axes
+from tmbsn.images.depth import Depth
 from tmbsn.images.find import StrPath
+from tmbsn.inference.channels import Channels
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.images import clean_image
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
@@ -22,6 +26,9 @@ class Options(TypedDict, total=False):
     chroma: float | None
     noise: float
     profile: ProfileSource
+    channels: Channels
+    dtype: DTypeLike | None
+    axes: str | None
     alpha: bool | None
     precision: str
     device: str
@@ -45,6 +52,9 @@ def denoise(
     chroma: float | None = None,
     noise: float = 1.0,
     profile: ProfileSource = None,
+    channels: Channels = "auto",
+    dtype: DTypeLike | None = None,
+    axes: str | None = None,
     alpha: bool | None = None,
     precision: str = "auto",
     device: str = "auto",
@@ -52,27 +62,40 @@ def denoise(
 ) -> np.ndarray | Image.Image:
     """A denoised copy of an image, which is itself never changed.
 
-    An HxW, HxWxC or ...xHxWxC array comes back in the same shape, dtype and units. The last of two or four channels
-    is alpha and is left alone, unless `alpha` is False or the model was trained on that many. A Pillow image comes
-    back as one, with its `info`. A path comes back as an array of its values as stored, with several pages stacked.
+    An array comes back in the same shape, dtype and units. `axes` names its axes, such as "TYX" or "CZYX", unless it
+    is HxW or ...xHxWxC with a few channels. The last of two or four is left alone if it looks like `alpha`. A Pillow
+    image comes back as one, with its `info`. A path comes back as an array of its values as stored.
 
+    `channels` is "rgb" for a photo's colours, or "separate". `dtype` is the result's; floats keep the input's units.
     `strength` runs from 0 (the input) to 1. `luma` and `chroma` replace it for brightness and for colour.
     The noise is taken to be `noise` times what is measured in the image, or times a `profile` from `analyze`.
     """
     loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(
         loaded, Strength.of(strength, luma, chroma), NoiseSetting.of(noise, profile), device, threads
-    )
+    ).with_options(channels, dtype)
     if isinstance(image, str | os.PathLike):
         return _from_path(Path(image), denoiser)
     if isinstance(image, Image.Image):
         return _from_pillow(image, denoiser)
 
-    values = np.array(image)
-    if alpha is None and values.ndim > 2 and values.shape[-1] == denoiser.engine.channels:
+    return _from_array(np.asarray(image), denoiser, axes, alpha)
+
+
+def _from_array(values: np.ndarray, denoiser: Denoiser, axes: str | None, alpha: bool | None) -> np.ndarray:
+    check_samples(values)
+    network_channels = denoiser.engine.channels
+    axes = name_axes(values.shape, axes, network_channels)
+    if alpha is None and axes.endswith("C") and values.shape[-1] == network_channels:
         alpha = False
-    denoiser.clean_series(Series.of_array(values, alpha))
-    return values
+    series = Series.of_array(values, alpha, axes)
+    depth = Depth.of(series, denoiser.dtype)
+    result = np.empty(values.shape, depth.dtype)
+    out = Series.of_array(result, series.alpha is not None, axes)
+    if out.alpha is not None and series.alpha is not None:
+        out.alpha[...] = depth.converted(series.alpha[...])
+    denoiser.clean_series(series, out=out)
+    return result
 
 
 def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:
@@ -86,6 +109,8 @@ def _from_path(path: Path, denoiser: Denoiser) -> np.ndarray:
 
 
 def _from_pillow(image: Image.Image, denoiser: Denoiser) -> Image.Image:
+    if denoiser.dtype is not None:
+        raise TmbsnError("a Pillow image keeps its mode; for another `dtype`, pass `numpy.asarray(image)`")
     if image.mode == "1":
         return image.copy()
     if image.mode in ("YCbCr", "HSV"):

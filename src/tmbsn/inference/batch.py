@@ -8,11 +8,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from numpy.typing import DTypeLike
+
 from tmbsn.atomic import atomic_write, remove_abandoned
 from tmbsn.errors import TmbsnError
 from tmbsn.images import ImageFile, read_image, write_image
 from tmbsn.images.files import UnfaithfulResult, naming
 from tmbsn.images.find import PassedOver, StrPath
+from tmbsn.inference.channels import Channels
 from tmbsn.inference.correction import Strength
 from tmbsn.inference.images import clean_image
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
@@ -51,6 +54,8 @@ def denoise_files(
     chroma: float | None = None,
     noise: float = 1.0,
     profile: ProfileSource = None,
+    channels: Channels = "auto",
+    dtype: DTypeLike | None = None,
     format: str | None = None,
     overwrite: bool = False,
     precision: str = "auto",
@@ -70,7 +75,8 @@ def denoise_files(
     amounts = Strength.of(strength, luma, chroma)
     loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(loaded, amounts, NoiseSetting.of(noise, profile), device, threads)
-    return run_jobs(jobs, denoiser, Settings.of(loaded, amounts, denoiser.noise), overwrite, on_result, on_progress)
+    denoiser = denoiser.with_options(channels, dtype)
+    return run_jobs(jobs, denoiser, Settings.of(loaded, denoiser), overwrite, on_result, on_progress)
 
 
 def run_jobs(
@@ -120,7 +126,7 @@ def run_jobs(
             with naming(job.source, "denoise"):
                 clean_image(image, denoiser, advance)
             finish_writing()
-            writing.append(pool.submit(_write, job, image, settings, bool(denoiser.strength)))
+            writing.append(pool.submit(_write, job, image, settings, bool(denoiser.strength) or not image.can_save))
             if not is_small:
                 finish_writing()
 

@@ -5,8 +5,7 @@ import zlib
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from tmbsn.inference.correction import Strength
-from tmbsn.inference.noise_setting import NoiseSetting
+from tmbsn.inference.pages import Denoiser
 from tmbsn.models import Model
 
 
@@ -19,16 +18,21 @@ class Settings:
     noise: str = "1"
     profile: str | None = None  # a checksum
     precision: str = "auto"
+    channels: str = "auto"
+    depth: str = "unchanged"
 
     @classmethod
-    def of(cls, model: Model, strength: Strength, noise: NoiseSetting) -> "Settings":
+    def of(cls, model: Model, denoiser: Denoiser) -> "Settings":
+        strength, noise = denoiser.strength, denoiser.noise
         amount = f"{strength.luma:g}"
         if strength.chroma != strength.luma:
             amount += f" for luma and {strength.chroma:g} for chroma"
         profile = None
         if noise.profile is not None:
             profile = f"{zlib.crc32(json.dumps(noise.profile.to_dict()).encode()):08x}"
-        return cls(f"{model.checksum:08x}", amount, f"{noise.factor:g}", profile, model.card.precision)
+        depth = cls.depth if denoiser.dtype is None else denoiser.dtype.name
+        precision = model.card.precision
+        return cls(f"{model.checksum:08x}", amount, f"{noise.factor:g}", profile, precision, denoiser.channels, depth)
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """Those of the recorded settings that are not these, in words."""

@@ -1,12 +1,12 @@
 """Cut a padded image into equal, overlapping tiles whose results join without a seam."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 import numpy as np
 
-from tmbsn.images.series import ChannelGroup
 from tmbsn.models.model import BORDER
 
 
@@ -20,6 +20,12 @@ class Span:
     def within_fed(self, margin: int = 0) -> slice:
         """The kept pixels, and `margin` more on each side, as an index into the fed ones."""
         return slice(self.kept.start - self.fed.start - margin, self.kept.stop - self.fed.start + margin)
+
+    def widened(self, margin: int, grid: int, length: int) -> "Span":
+        """This span keeping whole steps of a `grid`, and `margin` more on each side, as far as the image goes."""
+        start = self.kept.start // grid * grid - margin
+        stop = _round_up(self.kept.stop, grid) + margin
+        return Span(self.fed, range(max(start, 0), min(stop, length)))
 
     def within(self, region: range) -> slice:
         """The kept pixels, as an index into a `region` of the image."""
@@ -50,11 +56,13 @@ def plan_tiles(
     return list(product(row_spans, column_spans))
 
 
-def cut_tile(group: ChannelGroup, frame: int, rows: Span, columns: Span) -> np.ndarray:
-    """A CxHxW copy of a tile's fed pixels as they are stored, reflected beyond the image's edges."""
-    inside_rows, beyond_rows = _clip(rows.fed, group.series.height)
-    inside_columns, beyond_columns = _clip(columns.fed, group.series.width)
-    planes = np.ascontiguousarray(group.read(frame, inside_rows, inside_columns).transpose(2, 0, 1))
+def cut_tile(
+    read: Callable[[slice, slice], np.ndarray], size: tuple[int, int], rows: Span, columns: Span
+) -> np.ndarray:
+    """A CxHxW copy of a tile's fed pixels, reflected beyond the edges of an image of `size`. `read` gives HxWxC."""
+    inside_rows, beyond_rows = _clip(rows.fed, size[0])
+    inside_columns, beyond_columns = _clip(columns.fed, size[1])
+    planes = np.ascontiguousarray(read(inside_rows, inside_columns).transpose(2, 0, 1))
     return np.pad(planes, [(0, 0), beyond_rows, beyond_columns], mode="reflect")
 
 

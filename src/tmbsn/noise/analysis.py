@@ -12,6 +12,7 @@ from tmbsn.noise.correlation import correlation_map, target_shifts, training_shi
 from tmbsn.noise.measurement import measure_profile
 from tmbsn.noise.patches import Patches, cut_patches, noise_patches
 from tmbsn.noise.profile import NoiseCurves, NoiseProfile
+from tmbsn.noise.stains import apart_if_stains
 
 MAX_SAMPLES = 40_000_000  # in the blocks that are kept
 MAX_BYTES = 500_000_000  # that are decoded
@@ -65,7 +66,7 @@ def survey(
     profiles: list[NoiseProfile] = []
 
     def measure(visit: Visit) -> None:
-        profiles.append(measure_profile(visit.series))
+        profiles.append(measure_profile(apart_if_stains(visit.series)))
         on_series(visit)
 
     return sample_blocks(inputs, max_values, max_bytes, measure), profiles

@@ -28,9 +28,9 @@ def sample_cells(group: ChannelGroup) -> tuple[np.ndarray, np.ndarray]:
     strips = [(frame, top) for top in tops for frame in frames]
     order = np.random.default_rng(0).permutation(len(strips))
     chosen = sorted(strips[index] for index in order[: _MOST_READ // len(lefts)])
-    stored = np.concatenate([_cut(group.read(frame, slice(top, top + CELL)), lefts) for frame, top in chosen])
+    stored = np.concatenate([_cut(group.read_data(frame, slice(top, top + CELL)), lefts) for frame, top in chosen])
 
-    coarse = group.to_unit(stored[:, 1::4, 1::4]).reshape(len(stored), -1)
+    coarse = group.transform.to_unit(stored[:, 1::4, 1::4]).reshape(len(stored), -1)
     is_usable = np.isfinite(coarse).mean(1) >= 1 - _MOST_MISSING
     is_usable &= (coarse != coarse[:, :1]).any(1) | (stored != stored[:, :1, :1]).any((1, 2, 3))
     if not is_usable.any():
@@ -38,7 +38,7 @@ def sample_cells(group: ChannelGroup) -> tuple[np.ndarray, np.ndarray]:
     usable = np.flatnonzero(is_usable)
     knots = nearest_knot(np.nanmean(coarse[usable].clip(0, 1), 1))
     kept = usable[_balanced(knots)]
-    return _for_estimator(group.to_unit(stored[kept])), np.bincount(knots, minlength=KNOTS)
+    return _for_estimator(group.transform.to_unit(stored[kept])), np.bincount(knots, minlength=KNOTS)
 
 
 def _starts(length: int) -> np.ndarray:
