@@ -53,12 +53,15 @@ class Rendering:
         return np.linalg.inv(camera_of_srgb / camera_of_srgb.sum(1, keepdims=True)).astype(np.float32)
 
 
+def picture_channels(sensor: Sensor) -> int:
+    return 1 if sensor.colour_filter == MONOCHROME else 3
+
+
 def develop(
     sensor: Sensor, rendering: Rendering, rows: range, columns: range, read: ReadLight | None = None
 ) -> np.ndarray:
     """A region of the sensor as uint16 HxWx3, or HxWx1 if it is monochrome. `read` may stand in for its light."""
-    channels = 1 if sensor.colour_filter == MONOCHROME else 3
-    picture = np.empty((len(rows), len(columns), channels), np.uint16)
+    picture = np.empty((len(rows), len(columns), picture_channels(sensor)), np.uint16)
     for band in bands(rows, len(columns), pixels=_BAND_PIXELS):
         wider = around(band, _DEMOSAIC_MARGIN, sensor.rows), around(columns, _DEMOSAIC_MARGIN, sensor.columns)
         balanced = _balanced((read or sensor.light)(*wider), *wider, sensor, rendering)

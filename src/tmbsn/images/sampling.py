@@ -14,7 +14,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tmbsn.errors import TmbsnError
+from tmbsn.images.files import identify, naming
 from tmbsn.images.find import StrPath, find_noisy_images
+from tmbsn.images.formats.raw import Raw
+from tmbsn.images.sensor import Sensor
 from tmbsn.images.series import Series, read_series
 
 BLOCK = 256  # the longest side of a block
@@ -74,6 +77,13 @@ def list_sources(sources: Sources) -> list[Path | np.ndarray]:
     paths = [source for source in listed if not isinstance(source, np.ndarray)]
     files = find_noisy_images(paths) if paths or not arrays else []
     return [*arrays, *files]
+
+
+def read_mosaic(path: Path) -> Sensor | None:
+    """The sensor of a raw that is not yet demosaiced. Any other file is not decoded."""
+    with naming(path, "read"):
+        sensor = Raw(path).sensor if identify(path) == "raw" else None
+    return sensor if sensor and sensor.colour_filter else None
 
 
 def sample_blocks(

@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from tmbsn.images import ChannelGroup, Series, read_image
 from tmbsn.images.base import upright
 from tmbsn.images.files import naming
 from tmbsn.images.find import StrPath
+from tmbsn.images.formats.raw import Raw
 from tmbsn.images.thumbnails import reduced
 from tmbsn.images.transform import IDENTITY
 from tmbsn.inference.arrays import denoise_region
@@ -20,6 +22,7 @@ from tmbsn.inference.correction import Strength
 from tmbsn.inference.engine import Engine
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
+from tmbsn.inference.raws import RawPreview, sensor_denoiser
 from tmbsn.inference.recent import RecentArrays
 from tmbsn.models import ModelSource
 from tmbsn.noise.measurement import measure_curves
@@ -64,11 +67,20 @@ class Preview:
         image = read_image(Path(path))
         with naming(Path(path), "read"):
             self._metadata = image.metadata()
-        self._is_cmyk = image.full_pages[0].space == "cmyk"
-        self._all_series = Series.of_pages(image.full_pages)
+        self._image = image
+        self._is_cmyk = image.pages[0].space == "cmyk"
+        self._raw: RawPreview | None = None
+        if isinstance(image, Raw) and image.sensor and image.rendering:
+            self._raw = RawPreview(image.sensor, image.rendering)
+        self._all_series = [self._raw.as_series()] if self._raw else self._decoded
         self._outputs = RecentArrays(_REMEMBERED_BYTES)
         self.page_count = sum(series.frame_count for series in self._all_series)
         self.select()
+
+    @cached_property
+    def _decoded(self) -> list[Series]:
+        """A raw is developed whole only for a model that cannot denoise its sensor's data."""
+        return Series.of_pages(self._image.full_pages)
 
     def select(self, page: int = 0, channel: int = 0) -> None:
         """Show another page or channel, counted from 0. Pages may differ in their size and their channels."""
@@ -102,12 +114,19 @@ class Preview:
 
     def measured_noise(self) -> NoiseCurves:
         """Of what is shown, in units in which the network's white is 1."""
-        group = self._shown[0]
+        group = self._raw_sample.groups()[0] if self._raw else self._shown[0]
         curves = measure_curves(group)
         return NoiseCurves.from_unit(curves.to_unit(group.transform), curves.cells, IDENTITY)
 
+    @cached_property
+    def _raw_sample(self) -> Series:
+        assert self._raw is not None
+        return self._raw.sample()
+
     def overview(self, side: int) -> np.ndarray:
         """The whole input at no more than `side` pixels, as `for_display` gives it."""
+        if self._raw:
+            return self.for_display(self._upright(self._raw.overview(side)))
         reduction = math.ceil(max(self.height, self.width) / side)
         every = slice(None, None, math.ceil(reduction / _OVERVIEW_AVERAGING))
         sampled = self.for_display(self._upright(self._series.read(self._frame, every, every)))
@@ -137,17 +156,25 @@ class Preview:
         rows, columns = self._stored(top, left, height, width)
         amounts = Strength.of(strength, luma, chroma)
         denoiser = Denoiser.open(model, amounts, NoiseSetting.of(noise, profile), device, None)
-        after = denoise_region(
-            self._series,
-            _Remembering(denoiser.engine, self._outputs),
-            amounts,
+        after = self._denoised(rows, columns, denoiser)
+        return self.original(top, left, height, width), self._upright(after).copy()
+
+    def _denoised(self, rows: slice, columns: slice, denoiser: Denoiser) -> np.ndarray:
+        of_sensor = sensor_denoiser(self._image, denoiser) if isinstance(self._image, Raw) else None
+        denoiser = of_sensor or denoiser
+        denoiser = replace(denoiser, engine=_Remembering(denoiser.engine, self._outputs))
+        if self._raw and of_sensor:
+            return self._raw.denoised(rows, columns, denoiser)
+        return denoise_region(
+            self._decoded[0] if self._raw else self._series,
+            denoiser.engine,
+            denoiser.strength,
             noise=denoiser.noise,
             frame=self._frame,
             rows=rows,
             columns=columns,
             tile_pixels=denoiser.tile_pixels,
         )
-        return self.original(top, left, height, width), self._upright(after).copy()
 
     def for_display(self, pixels: np.ndarray) -> np.ndarray:
         """Pixels of this image as floats, 0 for black and 1 for white: RGB, or else the one channel that is shown."""

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images import Series
-from tmbsn.images.developing import develop, overview
+from tmbsn.images.developing import Rendering, develop, overview, picture_channels
 from tmbsn.images.formats.raw import Raw
 from tmbsn.images.sensor import Sensor, bands, index
-from tmbsn.images.transform import IDENTITY
+from tmbsn.images.series import ALL, Series, Store
+from tmbsn.images.transform import IDENTITY, nominal_transform
 from tmbsn.inference.arrays import Advance, denoise_region
 from tmbsn.inference.engine import open_engine
 from tmbsn.inference.mosaics import denoised_tiles
@@ -24,6 +24,9 @@ RAW_MODEL = "raw"
 # Smaller than a photo's, since a raw is also developed or encoded. With these, 26 MP stay under 1 GB.
 _TILE_PIXELS = 1_400_000
 _LINEAR_BAND_PIXELS = 6_000_000
+_SAMPLED_PARTS = 3  # along each side
+_SAMPLED_SIDE = 256
+_READ_ONLY = "it is read only"
 
 
 def clean_raw(raw: Raw, denoiser: Denoiser, advance: Advance) -> None:
@@ -59,26 +62,39 @@ def sensor_denoiser(raw: Raw, denoiser: Denoiser) -> Denoiser | None:
 
 
 class RawPreview:
-    """Regions of a raw's developed picture: uint16 sRGB or grey, HxWxC, cropped but not turned upright."""
+    """A raw's picture, as a store that develops the region that is asked for: cropped, but not turned upright."""
 
-    def __init__(self, raw: Raw) -> None:
-        if not (raw.sensor and raw.rendering):
-            raise TmbsnError("its kind of sensor can only be developed whole")
-        self._sensor, self._rendering = raw.sensor, raw.rendering
-        self._parts = _SensorParts(raw.sensor)
-        self.height, self.width = len(raw.rendering.rows), len(raw.rendering.columns)
+    dtype = np.dtype(np.uint16)
+
+    def __init__(self, sensor: Sensor, rendering: Rendering) -> None:
+        self._sensor = sensor
+        self._rendering = rendering
+        self._parts = _SensorParts(sensor)
+        self.shape = len(rendering.rows), len(rendering.columns), picture_channels(sensor)
+
+    def __getitem__(self, at: tuple[slice, slice, slice]) -> np.ndarray:
+        rows, columns, channels = at
+        return develop(self._sensor, self._rendering, *self._region(rows, columns))[..., channels]
+
+    def __setitem__(self, at: object, values: np.ndarray) -> None:
+        raise TypeError(_READ_ONLY)
+
+    def as_series(self) -> Series:
+        return self._series_of(self, "YXC")
+
+    def sample(self) -> Series:
+        """Parts from all over the picture, to measure without developing it all."""
+        rows, columns = (_spread_parts(length) for length in self.shape[:2])
+        return self._series_of(np.stack([self[down, across, ALL] for down in rows for across in columns]), "IYXC")
 
     def overview(self, side: int) -> np.ndarray:
         """The whole input at no more than `side` pixels."""
         return overview(self._sensor, self._rendering, side)
 
-    def original(self, rows: slice, columns: slice) -> np.ndarray:
-        return develop(self._sensor, self._rendering, self._rendering.rows[rows], self._rendering.columns[columns])
-
     def denoised(self, rows: slice, columns: slice, denoiser: Denoiser) -> np.ndarray:
         """As in the whole picture's result. `denoiser` comes from `sensor_denoiser`."""
         if not denoiser.strength:
-            return self.original(rows, columns)
+            return self[rows, columns, ALL]
 
         def read(rows: range, columns: range) -> np.ndarray:
             light = np.empty((len(rows), len(columns), self._sensor.samples.shape[2]), np.float32)
@@ -86,8 +102,21 @@ class RawPreview:
                 light[index(part_rows, part_columns, (rows, columns))] = part
             return light
 
-        region = self._rendering.rows[rows], self._rendering.columns[columns]
-        return develop(self._sensor, self._rendering, *region, read)
+        return develop(self._sensor, self._rendering, *self._region(rows, columns), read)
+
+    def _region(self, rows: slice, columns: slice) -> tuple[range, range]:
+        return self._rendering.rows[rows], self._rendering.columns[columns]
+
+    def _series_of(self, store: Store, axes: str) -> Series:
+        return Series(store, axes, rgb=self.shape[2] == 3, known_transform=nominal_transform(self.dtype))
+
+
+def _spread_parts(length: int) -> list[slice]:
+    share = length // _SAMPLED_PARTS
+    if share < _SAMPLED_SIDE:
+        return [slice(max(0, length // 2 - _SAMPLED_SIDE), length // 2 + _SAMPLED_SIDE)]
+    starts = range((share - _SAMPLED_SIDE) // 2, length, share)[:_SAMPLED_PARTS]
+    return [slice(start, start + _SAMPLED_SIDE) for start in starts]
 
 
 class _SensorParts:
@@ -163,7 +192,7 @@ class _AsPhoto:
         return (self.noise.to_deviations(light) - low) / span
 
     def __setitem__(self, at: object, values: np.ndarray) -> None:
-        raise TypeError("it is read only")
+        raise TypeError(_READ_ONLY)
 
     def to_light(self, unit: np.ndarray, rows: range, columns: range) -> np.ndarray:
         """Of a region's result. What was saturated stays so."""

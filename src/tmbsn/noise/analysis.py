@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.sampling import Sample, Sources, Visit, sample_blocks
+from tmbsn.images.sampling import Sample, Sources, Visit, read_mosaic, sample_blocks
 from tmbsn.noise.correlation import correlation_map, target_shifts, training_shift, uncovered_shape
 from tmbsn.noise.measurement import measure_profile
 from tmbsn.noise.patches import Patches, cut_patches, noise_patches
-from tmbsn.noise.profile import NoiseCurves, NoiseProfile
+from tmbsn.noise.profile import RAW_SAMPLE_TYPE, NoiseCurves, NoiseProfile
+from tmbsn.noise.sensor_noise import SensorNoise, measure_sensor_profile
 from tmbsn.noise.stains import apart_if_stains
 
 MAX_SAMPLES = 40_000_000  # in the blocks that are kept
@@ -55,7 +57,15 @@ class Analysis:
 
 def analyze(inputs: Sources) -> Analysis:
     """Measure the noise of files, folders or arrays. No clean image is needed."""
-    sample, profiles = survey(inputs, MAX_SAMPLES, MAX_BYTES)
+    sensors: list[NoiseProfile | None] = []
+
+    def measure_mosaic(visit: Visit) -> None:
+        sensor = read_mosaic(visit.source) if isinstance(visit.source, Path) else None
+        sensors.append(sensor and measure_sensor_profile(sensor))
+
+    sample, pictures = survey(inputs, MAX_SAMPLES, MAX_BYTES, measure_mosaic)
+    # A raw is denoised before it is developed, so its sensor's profile is the one that is of use.
+    profiles = [sensor or picture for sensor, picture in zip(sensors, pictures, strict=True)]
     return describe(sample, profiles, noise_patches(cut_patches(sample.blocks)))
 
 
@@ -87,7 +97,9 @@ def describe(sample: Sample, profiles: list[NoiseProfile], patches: Patches) -> 
         notes += [f"the noise shows {uncovered}, which no diamond covers: a teacher would take it for the picture"]
 
     profile = _pooled(profiles)
-    if len(sample.types) > 1:
+    if profile.sample_type == RAW_SAMPLE_TYPE:
+        notes += _sensor_notes(SensorNoise.of_profile(profile))
+    elif len(sample.types) > 1:
         notes += [f"the images differ in bit depth, so the noise levels are of those in {profile.sample_type} alone"]
     channels = _by_channel(profile, patches)
     return Analysis(
@@ -115,7 +127,16 @@ def _pooled(profiles: list[NoiseProfile]) -> NoiseProfile:
     return NoiseProfile(alike[0].sample_type, alike[0].rgb, tuple(map(NoiseCurves.pooled, by_group)))
 
 
+def _sensor_notes(noise: SensorNoise) -> list[str]:
+    return [
+        f"the sensor counts {noise.photons_at_white:.0f} photons at white, with a read noise of {noise.read_noise:.1f}",
+        "the noise levels are of the raws' mosaics, where white is 1; the correlation is of their developed pictures",
+    ]
+
+
 def _by_channel(profile: NoiseProfile, patches: Patches) -> dict[str, NoiseCurves]:
+    if profile.sample_type == RAW_SAMPLE_TYPE:
+        return {"sensor": profile.curves[0]}
     if not profile.rgb:
         names = [f"channel {number}" for number, _ in enumerate(profile.curves, 1)]
         return dict(zip(names if len(names) > 1 else ["grey"], profile.curves, strict=True))

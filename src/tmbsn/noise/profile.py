@@ -14,6 +14,7 @@ from tmbsn.images.transform import ValueTransform
 from tmbsn.noise.bands import BRIGHTNESS, COMPONENTS, KNOTS, SHAPE
 
 FORMAT_VERSION = 1
+RAW_SAMPLE_TYPE = "raw"  # the light on a sensor, from 0 at black to 1 at white
 MAX_FILE_BYTES = 16 << 20
 _SLOPE_STEP = 1e-3  # in network units
 # So that a brightness which no picture has still gets every picture's guess at it.
@@ -122,6 +123,8 @@ class NoiseProfile:
 
 
 def describe_kind(sample_type: str, rgb: bool, groups: int) -> str:
+    if sample_type == RAW_SAMPLE_TYPE:
+        return "camera raws"
     if not rgb:
         return f"{sample_type} {'grey' if groups == 1 else f'with {groups} separate channels'}"
     return f"{sample_type} RGB" + (f" with {groups - 1} more channel(s)" if groups > 1 else "")

@@ -15,9 +15,7 @@ from tmbsn.images.anscombe import destabilise, stabilise
 from tmbsn.images.colour_filters import MONOCHROME, ColourFilter
 from tmbsn.images.sensor import Sensor
 from tmbsn.noise.bands import BRIGHTNESS, SCALES, SHAPE, nearest_knot
-from tmbsn.noise.profile import NoiseCurves, NoiseProfile
-
-RAW_SAMPLE_TYPE = "raw"
+from tmbsn.noise.profile import RAW_SAMPLE_TYPE, NoiseCurves, NoiseProfile
 
 _BLOCK = 12  # a whole number of periods of every colour filter
 _MOST_BLOCKS = 40_000

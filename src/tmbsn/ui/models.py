@@ -6,6 +6,7 @@ from typing import Any
 
 import tmbsn
 from tmbsn.errors import TmbsnError
+from tmbsn.models import Card
 from tmbsn.ui.controls import Controls
 
 MODEL_SUFFIXES = (".tmbsn", ".pth")
@@ -32,7 +33,7 @@ class Models:
     def __init__(self) -> None:
         cards = {name: tmbsn.load_model(name).card for name in tmbsn.bundled_names()}
         self._choices = {
-            name: Choice(name, "profile" in card.inputs)
+            name: Choice(name, _takes_noise(card))
             for name, card in cards.items()
             if card.role == "student" and not card.mosaic  # a raw gets that one in the default's place
         }
@@ -44,7 +45,7 @@ class Models:
 
     def add(self, path: Path) -> Choice:
         """A model file whose name no other has."""
-        self._choices[path.name] = Choice(path.name, "profile" in tmbsn.load_model(path).card.inputs, path)
+        self._choices[path.name] = Choice(path.name, _takes_noise(tmbsn.load_model(path).card), path)
         return self._choices[path.name]
 
     def add_fitted(self, path: Path, outcome: str, report: Path) -> None:
@@ -59,3 +60,7 @@ class Models:
             {"name": each.name, "takesNoise": each.takes_noise, "outcome": each.outcome}
             for each in list(self._choices.values())
         ]
+
+
+def _takes_noise(card: Card) -> bool:
+    return "profile" in card.inputs or card.mosaic
