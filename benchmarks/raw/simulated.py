@@ -24,7 +24,7 @@ def sensed(scene: np.ndarray, colour_filter: ColourFilter | None = RGGB) -> np.n
     light = scene @ _CAMERA_OF_SRGB.T
     if colour_filter is None:
         return light
-    return np.take_along_axis(light, colour_filter.over(scene.shape)[..., None], 2)[..., 0]
+    return np.take_along_axis(light, colour_filter.over(scene.shape[:2])[..., None], 2)[..., 0]
 
 
 def noisy(light: np.ndarray, photons: float, seed: int = 0) -> np.ndarray:

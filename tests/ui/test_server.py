@@ -14,6 +14,7 @@ import tifffile
 from PIL import Image
 
 import tmbsn
+from benchmarks.raw.simulated import noisy, sensed, stored, write_dng
 from tmbsn.ui.photos import open_inputs
 from tmbsn.ui.server import create_app
 from tmbsn.ui.workspaces import Workspaces
@@ -204,3 +205,12 @@ def test_a_thumbnail_is_small_and_upright(connect, encoded, format):
 def test_the_page_has_its_types_whatever_the_registry_says(connect, path, suffix, expected):
     mimetypes.add_type("text/plain", suffix)
     assert connect().http.get(path).mimetype == expected
+
+
+def test_a_raw_is_shown_developed_and_saved_as_a_dng_with_its_noise_setting(connect, tmp_path, noisy_scene):
+    source = write_dng(tmp_path / "shot.dng", stored(noisy(sensed(noisy_scene()[1] / 4), 400)))
+    client = connect(source, output=tmp_path / "out")
+    assert client.call("PATCH", "controls", {"noise": 2}).status_code == 200
+    assert client.run("save")["problems"] == []
+    tmbsn.denoise_files(source, tmp_path / "expected.dng", noise=2)
+    assert (tmp_path / "out/shot.dng").read_bytes() == (tmp_path / "expected.dng").read_bytes()

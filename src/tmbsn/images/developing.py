@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Protocol
 
 import numpy as np
@@ -72,28 +72,31 @@ def develop(
 
 
 def overview(sensor: Sensor, rendering: Rendering, side: int) -> np.ndarray:
-    """The whole crop as `develop` gives it, but averaged down to at most `side` pixels. It needs no demosaicing."""
+    """The crop as `develop` gives it, averaged in whole squares to at most `side` pixels. It needs no demosaicing."""
     period = max(sensor.colour_filter.shape) if sensor.colour_filter else 1
     rows, columns = rendering.rows, rendering.columns
     step = period * math.ceil(max(len(rows), len(columns)) / side / period)
+    step = min(step, len(rows) // period * period, len(columns) // period * period)
+    rows, columns = (part[: len(part) // step * step] for part in (rows, columns))
     parts = []
     for band in bands(rows, len(columns), step):
         light = sensor.light(band, columns)
         _correct(light, band, columns, sensor, rendering)
         if sensor.colour_filter in (None, MONOCHROME):
-            means = _sums(light, step) / _sums(np.ones_like(light), step)
+            means = _means(light, step)
         else:
-            is_colour = np.eye(3, dtype=np.float32)[_filter_from(sensor, band, columns).over(light.shape[:2])]
-            means = _sums(light * is_colour, step) / np.maximum(_sums(is_colour, step), 1)
+            sites = list(_filter_from(sensor, band, columns).sites())
+            by_colour = [[light[site] for site, colour in sites if colour == wanted] for wanted in range(3)]
+            means = np.dstack([_means(reduce(np.add, planes), step // period) / len(planes) for planes in by_colour])
         gains = _gains(rendering) if means.shape[2] == 3 else 1
         parts.append(_finished(_quantised(means * gains), rendering))
     return np.concatenate(parts)
 
 
-def _sums(values: np.ndarray, step: int) -> np.ndarray:
+def _means(values: np.ndarray, step: int) -> np.ndarray:
     """Of each square of `step` pixels."""
-    by_rows = np.stack([values[top : top + step].sum(0) for top in range(0, len(values), step)])
-    return np.add.reduceat(by_rows, np.arange(0, values.shape[1], step), axis=1)
+    by_rows = reduce(np.add, (values[first::step] for first in range(step)))
+    return reduce(np.add, (by_rows[:, first::step] for first in range(step))) / np.float32(step**2)
 
 
 def _filter_from(sensor: Sensor, rows: range, columns: range) -> ColourFilter:

@@ -22,7 +22,8 @@ from tmbsn.noise.sensor_noise import SensorNoise, measure_sensor
 
 RAW_MODEL = "raw"
 # Smaller than a photo's, since a raw is also developed or encoded. With these, 26 MP stay under 1 GB.
-_TILE_PIXELS = 1_400_000
+_MOSAIC_TILE_PIXELS = 2_400_000
+_LINEAR_TILE_PIXELS = 1_400_000
 _LINEAR_BAND_PIXELS = 6_000_000
 _SAMPLED_PARTS = 3  # along each side
 _SAMPLED_SIDE = 256
@@ -51,8 +52,10 @@ def sensor_denoiser(raw: Raw, denoiser: Denoiser) -> Denoiser | None:
     """
     if raw.sensor is None:
         return None
-    denoiser = replace(denoiser, tile_pixels=_TILE_PIXELS)
-    if raw.sensor.colour_filter is None or denoiser.engine.takes_mosaic:
+    if raw.sensor.colour_filter is None:
+        return replace(denoiser, tile_pixels=_LINEAR_TILE_PIXELS)
+    denoiser = replace(denoiser, tile_pixels=_MOSAIC_TILE_PIXELS)
+    if denoiser.engine.takes_mosaic:
         return denoiser
     chosen = denoiser.source and load_model(denoiser.source)
     if not chosen or chosen.checksum != load_model().checksum:
@@ -162,7 +165,7 @@ class _SensorParts:
                 columns=band_columns,
                 tile_pixels=denoiser.tile_pixels,
             )
-            for part in bands(band, len(columns), pixels=_TILE_PIXELS // 4):
+            for part in bands(band, len(columns), pixels=_LINEAR_TILE_PIXELS // 4):
                 yield part, columns, photo.to_light(unit[index(part, columns, (band, columns))], part, columns)
 
 

@@ -71,5 +71,6 @@ def _local_mean(values: np.ndarray, period: int) -> np.ndarray:
 def _white_variance(signal: np.ndarray) -> float:
     """Of the part that is spread over all lines and all frequencies: not a horizon, and not a fence."""
     by_line = np.median(signal**2) / _MEDIAN_SQUARE
-    by_frequency = np.median(np.abs(np.fft.rfft(signal, norm="ortho")) ** 2) / np.log(2)
+    limit = _MOST_PEAK * by_line**0.5  # or a horizon would fill the spectrum between a fence's peaks
+    by_frequency = np.median(np.abs(np.fft.rfft(signal.clip(-limit, limit), norm="ortho")) ** 2) / np.log(2)
     return float(min(by_line, by_frequency))

@@ -138,8 +138,10 @@ def _sensor(samples: np.ndarray, page: tifffile.TiffPage, tags: Tags) -> Sensor:
 def _rendering(sensor: Sensor, tags: Tags) -> Rendering:
     left, top = tags.integers(Tag.DEFAULT_CROP_ORIGIN, [0, 0])
     width, height = tags.integers(Tag.DEFAULT_CROP_SIZE, [len(sensor.columns), len(sensor.rows)])
-    rows = sensor.rows[top : top + height] or sensor.rows
-    columns = sensor.columns[left : left + width] or sensor.columns
+    rows = sensor.rows[top : top + height]
+    columns = sensor.columns[left : left + width]
+    if min(len(rows), len(columns)) < _LONGEST_PERIOD:
+        rows, columns = sensor.rows, sensor.columns
 
     camera_of_xyz = _camera_of_xyz(tags)
     neutral = tags.numbers(Tag.AS_SHOT_NEUTRAL)

@@ -16,7 +16,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR
 from tmbsn.images.base import Metadata
 from tmbsn.images.colour_filters import MONOCHROME
 from tmbsn.images.compare import require
-from tmbsn.images.developing import Rendering, overview
+from tmbsn.images.developing import overview
 from tmbsn.images.formats import exif
 from tmbsn.images.formats.dng_reading import DngSource, raw_pages
 from tmbsn.images.formats.dng_tags import D65, Tag, Tags, levels, ratios
@@ -26,11 +26,11 @@ from tmbsn.images.formats.ifd import (
     LONG,
     SHORT,
     SIGNED_RATIONAL,
-    UNDEFINED,
     Directories,
     Directory,
     without,
 )
+from tmbsn.images.formats.raw_decoding import CameraSource
 from tmbsn.images.formats.tiff_segments import Layout, Slot, overlapping, place, require_samples
 from tmbsn.images.sensor import Sensor
 
@@ -80,8 +80,9 @@ def rewrite_dng(file: BinaryIO, path: Path, source: DngSource, reduction: float)
     target.replace_first(first, following)
 
 
-def create_dng(file: BinaryIO, sensor: Sensor, rendering: Rendering, metadata: Metadata, reduction: float) -> None:
+def create_dng(file: BinaryIO, source: CameraSource, metadata: Metadata, reduction: float) -> None:
     """A new DNG of a mosaic. It starts with the EXIF block, so that the offsets in a maker note stay true."""
+    sensor, rendering = source.sensor, source.rendering
     file.write(exif.extract(io.BytesIO(metadata.exif or Directories.in_memory().getvalue())))
     target = Directories(file)
     first = target.read(target.first)[0]
@@ -93,9 +94,10 @@ def create_dng(file: BinaryIO, sensor: Sensor, rendering: Rendering, metadata: M
         Tag.UNIQUE_CAMERA_MODEL: target.store(ASCII, _camera_name(*names) + b"\0"),
     }
     first.setdefault(Tag.MAKE, first[Tag.UNIQUE_CAMERA_MODEL])  # LibRaw opens no file without one
-    for code, type, data in ((exif.XMP, BYTE, metadata.xmp), (exif.IPTC, UNDEFINED, metadata.iptc)):
-        if data:
-            first[code] = target.store(type, data)
+    if metadata.xmp:
+        first[exif.XMP] = target.store(BYTE, metadata.xmp)
+    if metadata.iptc:  # whose standard type is whole LONGs
+        first[exif.IPTC] = target.store(LONG, metadata.iptc + bytes(-len(metadata.iptc) % 4))
     if sensor.colour_filter != MONOCHROME:
         first |= {
             Tag.COLOR_MATRIX_1: ratios(target, rendering.camera_of_xyz, SIGNED_RATIONAL),
@@ -104,7 +106,7 @@ def create_dng(file: BinaryIO, sensor: Sensor, rendering: Rendering, metadata: M
         }
     first |= _preview(target, overview(sensor, rendering, _PREVIEW_SIDE))
 
-    raw = _geometry(target, sensor, rendering) | _raw_image(target, sensor.samples, sensor, [])
+    raw = _geometry(target, source) | _raw_image(target, source.samples, sensor, [])
     if reduction:
         raw[Tag.NOISE_REDUCTION_APPLIED] = ratios(target, reduction)
     target.replace_first(first | exif.link(target, {Tag.SUB_IFDS: raw}))
@@ -154,11 +156,14 @@ def _preview(target: Directories, picture: np.ndarray) -> Directory:
     return entries
 
 
-def _geometry(target: Directories, sensor: Sensor, rendering: Rendering) -> Directory:
-    """The colour filter and the crop."""
+def _geometry(target: Directories, source: CameraSource) -> Directory:
+    """The colour filter, the border and the crop."""
+    sensor, rendering = source.sensor, source.rendering
+    bottom, right = source.top + len(sensor.rows), source.left + len(sensor.columns)
     entries: Directory = {
         Tag.NEW_SUBFILE_TYPE: target.store(LONG, [0]),
         Tag.PHOTOMETRIC: target.store(SHORT, [PHOTOMETRIC.LINEAR_RAW]),
+        Tag.ACTIVE_AREA: target.store(LONG, [source.top, source.left, bottom, right]),
         Tag.DEFAULT_CROP_ORIGIN: target.store(LONG, [rendering.columns.start, rendering.rows.start]),
         Tag.DEFAULT_CROP_SIZE: target.store(LONG, [len(rendering.columns), len(rendering.rows)]),
     }

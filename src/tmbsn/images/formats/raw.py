@@ -15,7 +15,7 @@ from tmbsn.images.colour_filters import MONOCHROME
 from tmbsn.images.compare import UnfaithfulResult
 from tmbsn.images.developing import Rendering, develop
 from tmbsn.images.formats import exif, jpeg, raw_decoding
-from tmbsn.images.formats.dng_reading import RAW_PHOTOMETRICS, read_dng
+from tmbsn.images.formats.dng_reading import RAW_PHOTOMETRICS, DngSource, read_dng
 from tmbsn.images.formats.dng_tags import Tag
 from tmbsn.images.formats.dng_writing import create_dng, rewrite_dng, verify_dng
 from tmbsn.images.formats.ifd import UNDEFINED, Directories, Entry
@@ -54,19 +54,18 @@ class Raw(ImageFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.sensor: Sensor | None
-        self.rendering: Rendering | None
         self._reduction = 0.0
         self._picture: list[Page] = []
         self._why_no_dng = ""
-        self._dng = read_dng(path) if is_dng(path) else None
-        if self._dng:
-            self.sensor, self.rendering, self._orientation = self._dng.sensor, self._dng.rendering, None
-        else:
-            self._orientation, self.sensor, self.rendering, picture = raw_decoding.decode(path, is_dng(path))
+        self._orientation: int | None = None
+        self._source: DngSource | raw_decoding.CameraSource | None = read_dng(path) if is_dng(path) else None
+        if self._source is None:
+            self._orientation, self._source, picture = raw_decoding.decode(path, is_dng(path))
             if picture is not None:
                 self._picture = [Page.of(picture)]
                 self._why_no_dng = "no DNG is written for its kind of sensor"
+        self.sensor: Sensor | None = self._source.sensor if self._source else None
+        self.rendering: Rendering | None = self._source.rendering if self._source else None
         self.pages = [Page(self.sensor.samples, "other")] if self.sensor else self._picture
 
     @property
@@ -99,15 +98,16 @@ class Raw(ImageFile):
         return metadata
 
     def save(self, file: BinaryIO) -> None:
-        if self._why_no_dng or not (self.sensor and self.rendering):
+        if self._why_no_dng or self._source is None:
             raise UnfaithfulResult(self._why_no_dng)
-        if self._dng:
-            rewrite_dng(file, self.path, self._dng, self._reduction)
+        if isinstance(self._source, DngSource):
+            rewrite_dng(file, self.path, self._source, self._reduction)
         else:
-            create_dng(file, self.sensor, self.rendering, self.metadata(), self._reduction)
+            create_dng(file, self._source, self.metadata(), self._reduction)
 
     def verify_saved(self, path: Path) -> None:
-        verify_dng(path, self._dng.samples if self._dng else self.pages[0].pixels)
+        assert self._source is not None
+        verify_dng(path, self._source.samples)
 
     @classmethod
     def create(cls, file: BinaryIO, page: Page, metadata: Metadata) -> None:

@@ -1,6 +1,7 @@
 """Read a camera's own raw format, through LibRaw."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,12 +21,22 @@ _SRGB_GAMMA = (2.4, 12.92)
 _MIN_RECORDED_WHITE = 0.75  # of the nominal level, as in LibRaw: a lower one is on another scale
 
 
+@dataclass(frozen=True, eq=False)
+class CameraSource:
+    """A camera's raw image. `samples` has the masked border too, and `sensor` a view that starts at `top`, `left`."""
+
+    samples: np.ndarray
+    top: int
+    left: int
+    sensor: Sensor
+    rendering: Rendering
+
+
 class Decoded(NamedTuple):
-    """A `sensor` and its `rendering`. A kind that is not understood here has a developed `picture` instead."""
+    """A kind of sensor that is not understood here has a developed `picture` in place of a `source`."""
 
     orientation: int
-    sensor: Sensor | None = None
-    rendering: Rendering | None = None
+    source: CameraSource | None = None
     picture: np.ndarray | None = None
 
 
@@ -39,8 +50,7 @@ def decode(path: Path, only_develop: bool = False) -> Decoded:
             colour_filter = None if only_develop else _colour_filter(raw)
             if colour_filter is None:
                 return Decoded(orientation, picture=_developed(raw))
-            sensor = _sensor(raw, colour_filter)
-            return Decoded(orientation, sensor, _rendering(raw, sensor))
+            return Decoded(orientation, _source(raw, colour_filter))
     except rawpy.LibRawError as error:
         known_to = ".".join(map(str, rawpy.libraw_version))
         raise TmbsnError(f"it is damaged, or is a kind of raw that LibRaw {known_to} does not know") from error
@@ -72,8 +82,15 @@ def _colour_filter(raw: "RawPy") -> ColourFilter | None:
     return colour_filter if colour_filter.is_known else None
 
 
-def _sensor(raw: "RawPy", colour_filter: ColourFilter) -> Sensor:
-    samples = raw.raw_image_visible[..., None].copy()
+def _source(raw: "RawPy", colour_filter: ColourFilter) -> CameraSource:
+    sizes = raw.sizes
+    # RawTherapee measures black where it knows a camera's border to be, even in a DNG. Programs disagree on where
+    # a pattern starts, so the border is kept only where that does not matter.
+    top, left = sizes.top_margin, sizes.left_margin
+    if colour_filter.starting_at(top, left) == colour_filter:
+        samples = raw.raw_image[..., None].copy()
+    else:
+        samples, top, left = raw.raw_image_visible[..., None].copy(), 0, 0
     white = white_level(raw.white_level, raw.camera_white_level_per_channel)
     by_colour = np.array(raw.black_level_per_channel, float)
     black = by_colour[:1, None] if colour_filter == MONOCHROME else by_colour[_colour_indices(raw)]
@@ -82,7 +99,9 @@ def _sensor(raw: "RawPy", colour_filter: ColourFilter) -> Sensor:
     if black.min() == black.max():
         black = black[:1, :1]
     factor = widen(samples, white)
-    return Sensor(samples, colour_filter, black[..., None] * factor, np.array([white * factor], float))
+    visible = samples[top : top + sizes.height, left : left + sizes.width]
+    sensor = Sensor(visible, colour_filter, black[..., None] * factor, np.array([white * factor], float))
+    return CameraSource(samples, top, left, sensor, _rendering(raw, sensor))
 
 
 def _rendering(raw: "RawPy", sensor: Sensor) -> Rendering:
