@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from tifffile import PHOTOMETRIC
 
 from tmbsn.images.colour_filters import MONOCHROME, RGGB, ColourFilter
 from tmbsn.images.developing import XYZ_OF_SRGB
@@ -74,8 +75,10 @@ def _write(path: Path, samples: np.ndarray, colour_filter: ColourFilter | None, 
         entries[Tag.CFA_REPEAT_PATTERN_DIM] = ("H", colour_filter.shape)
         entries[Tag.CFA_PATTERN] = ("B", np.ravel(colour_filter.rows).tolist())
     extra = [(int(tag), kind, len(values) // len(kind), values) for tag, (kind, values) in entries.items()]
-    if colour_filter is None:
-        layout |= {"planarconfig": "contig", "extrasamples": []}
-    photometric = "cfa" if is_mosaic else "linear_raw"
-    tifffile.imwrite(path, samples, photometric=photometric, metadata=None, extratags=extra, **layout)
+    plain = "minisblack" if colour_filter else "rgb"
+    tifffile.imwrite(path, samples, photometric=plain, subfiletype=1, metadata=None, extratags=extra, **layout)
+    with tifffile.TiffFile(path, mode="r+") as tiff:  # for values that tifffile does not write itself
+        tags = tiff.pages.first.tags
+        tags[Tag.NEW_SUBFILE_TYPE].overwrite(0)
+        tags[Tag.PHOTOMETRIC].overwrite(PHOTOMETRIC.CFA if is_mosaic else PHOTOMETRIC.LINEAR_RAW)
     return path

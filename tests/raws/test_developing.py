@@ -68,3 +68,9 @@ def test_another_format_gets_the_developed_picture(shoot_dng, denoised, colour_f
     picture = tifffile.imread(denoised(source, "result.tif"))
     assert (picture.shape, picture.dtype) == (shape, np.uint16)
     np.testing.assert_array_equal(np.atleast_3d(picture), read_image(denoised(source)).full_pages[0].pixels)
+
+
+def test_the_depth_is_that_of_the_developed_picture(shoot_dng, denoised):
+    deep, shallow = (tifffile.imread(denoised(shoot_dng(), "a.tif", dtype=dtype)) for dtype in (None, "uint8"))
+    assert shallow.dtype == np.uint8
+    np.testing.assert_allclose(shallow, deep / 257, atol=0.51)

@@ -71,6 +71,15 @@ def test_any_layout_is_read_and_written_back_with_the_same_light(
     np.testing.assert_array_equal(light_of(folder / "b.dng"), light_of(source))
 
 
+@pytest.mark.parametrize("height", [40, 300])
+def test_libraw_reads_the_tiles_at_any_width(tmp_path, height):
+    for width in (32, 34, 48, 96, 200, 256, 258, 480, 512, 768, 1024):
+        samples = np.random.default_rng(width).integers(WHITE, size=(height, width), dtype=np.uint16)
+        write_image(read_image(write_dng(tmp_path / "a.dng", samples)), tmp_path / "b.dng")
+        with rawpy.imread(str(tmp_path / "b.dng")) as raw:
+            assert np.array_equal(raw.raw_image_visible, 4 * samples), width
+
+
 @pytest.mark.parametrize("colour_filter", [RGGB.starting_at(1, 0), X_TRANS, MONOCHROME, None])
 def test_libraw_decodes_the_samples_that_were_meant(shoot_dng, denoised, colour_filter):
     result = denoised(shoot_dng(colour_filter=colour_filter))
@@ -143,7 +152,7 @@ def test_a_raw_that_is_cut_short_or_unknown_gets_one_line(shoot_dng, nef, tmp_pa
     source = tmp_path / ("bad.dng" if kind == "dng" else "bad.nef")
     source.write_bytes(whole[: len(whole) // 2])
     done = run_cli("denoise", source, "-o", tmp_path / "out")
-    [line] = [line for line in done.stderr.splitlines() if source.name in line]
+    [line] = done.stderr.splitlines()
     assert done.returncode == 1
     assert "cannot read" in line
     assert not list(tmp_path.glob("out/*.dng"))

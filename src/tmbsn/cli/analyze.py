@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tmbsn.cli.options import Inputs, Json, Overwrite
-from tmbsn.cli.terminal import printable
+from tmbsn.cli.terminal import printable, quiet_decoders
 from tmbsn.errors import TmbsnError
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def analyze(
         refuse_existing(output, overwrite)
     if plot and save and plot.resolve() == save.resolve():
         raise TmbsnError(f"{save}: the plot and the profile need a name each")
-    analysis = noise.analyze(inputs)
+    with quiet_decoders():
+        analysis = noise.analyze(inputs)
     if plot:
         save_plot(analysis, plot)
     if save:

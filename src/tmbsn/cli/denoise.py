@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tmbsn.cli.options import Device, Inputs, ModelName, Overwrite, Precision, Threads
-from tmbsn.cli.terminal import printable, progress_bar
+from tmbsn.cli.terminal import printable, progress_bar, quiet_decoders
 from tmbsn.resources import worker
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def denoise(
 
     started = time.monotonic()
     passed_over: list[PassedOver] = []
-    with progress_bar("Denoising") as show:
+    with quiet_decoders(), progress_bar("Denoising") as show:
         results = denoise_files(
             inputs,
             output,

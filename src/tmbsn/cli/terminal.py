@@ -1,10 +1,12 @@
 """Showing progress and users' text on a terminal."""
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
 
 import typer
 
@@ -14,6 +16,22 @@ _LINE_SECONDS = 30
 def printable(text: str) -> str:
     """One line with control characters and undecodable bytes spelled out, so that a name cannot act on a terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+@contextmanager
+def quiet_decoders() -> Iterator[None]:
+    """Drop what C code prints on standard error. LibRaw adds a line for a damaged file, with its name unescaped."""
+    if sys.stderr is None or sys.stderr is not sys.__stderr__:
+        yield
+        return
+    descriptor = sys.stderr.fileno()
+    copy = os.fdopen(os.dup(descriptor), "w", buffering=1, encoding=sys.stderr.encoding, errors=sys.stderr.errors)
+    with copy, redirect_stderr(copy), Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
+        try:
+            yield
+        finally:
+            os.dup2(copy.fileno(), descriptor)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tmbsn.errors import TmbsnError
+from tmbsn.images.depth import Depth, retype
 from tmbsn.images.developing import Rendering, develop, overview, picture_channels
 from tmbsn.images.formats.raw import Raw
 from tmbsn.images.sensor import Sensor, bands, index
@@ -36,13 +37,17 @@ def clean_raw(raw: Raw, denoiser: Denoiser, advance: Advance) -> None:
         [page] = raw.picture_to_change("this model denoises developed pictures, which no DNG holds")
         share = raw.pages[0].pixels.size / page.pixels.size
         denoiser.clean([page], lambda values: advance(int(values * share)))
-    elif chosen.strength:
+        return
+    if chosen.strength:
         sensor = raw.sensor
         result = np.empty_like(sensor.samples)
         for rows, columns, light in _SensorParts(sensor).denoised(sensor.rows, sensor.columns, chosen):
             result[index(rows, columns)] = sensor.stored(light, rows, columns)
             advance(light.size)
         raw.replace_samples(result, min(chosen.strength.luma, chosen.strength.chroma))
+    if denoiser.dtype is not None:  # which is for the developed picture, since a DNG has its own
+        [developed] = Series.of_pages(raw.full_pages)
+        retype(raw.full_pages, Depth.of(developed, denoiser.dtype))
 
 
 def sensor_denoiser(raw: Raw, denoiser: Denoiser) -> Denoiser | None:
@@ -161,6 +166,7 @@ class _SensorParts:
                 denoiser.engine,
                 denoiser.strength,
                 noise=denoiser.noise,
+                channels="rgb",
                 rows=band_rows,
                 columns=band_columns,
                 tile_pixels=denoiser.tile_pixels,

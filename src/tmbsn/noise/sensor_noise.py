@@ -28,7 +28,9 @@ _ROUNDS = 5
 _FLAT = 1.15  # the most that a flat block's telling components have, as a multiple of the noise
 _LEAST_FLAT_SHARE = 0.03  # of a bin's blocks are used, flat or not
 _MODEL_ERROR = 0.03  # of a variance
-_LEAKAGE = 0.15  # about this share of the telling components' detail reaches the measuring ones
+_MOST_LEAKAGE = 0.5
+_MOST_LEAKED = 0.5  # of a measured variance is put down to detail
+_DOUBT_OF_DETAIL = 0.15  # of the telling components' detail may still be in a variance
 _NEARLY_WHITE = 0.98
 _MOST_AT_FLOOR = 0.02  # of a block's pixels, before its noise counts as clipped
 # In photons. Where a picture has too few brightnesses to tell, the read noise is taken to be typical.
@@ -166,29 +168,48 @@ def _fitted(blocks: _Blocks) -> SensorNoise:
         return SensorNoise(_LEAST_VARIANCE**0.5, _LEAST_VARIANCE)
     bins = np.array_split(np.argsort(blocks.light), min(_BINS, len(blocks.light)))
     expected = np.zeros_like(blocks.light) + _LEAST_VARIANCE  # so at first only the flattest blocks are used
+    leakage = _leakage(blocks, bins)
     for _ in range(_ROUNDS):
-        noise = _curve_through(*np.transpose([_flat_part(blocks, members, expected) for members in bins]))
+        noise = _curve_through(*np.transpose([_flat_part(blocks, members, expected, leakage) for members in bins]))
         expected = noise.variance(blocks.light)
     return noise
 
 
-def _flat_part(blocks: _Blocks, members: np.ndarray, expected: np.ndarray) -> tuple[float, float, float]:
-    """The light and the variance of a bin's flat blocks, and the squared relative error of that variance."""
+def _leakage(blocks: _Blocks, bins: list[np.ndarray]) -> float:
+    """The share of the telling components' detail that reaches the measuring ones. A sharp picture's is higher."""
+    slopes = []
+    for members in bins:
+        quarters = np.array_split(members[np.argsort(blocks.telling[members])], min(4, len(members)))
+        smooth, rough = quarters[0], quarters[len(quarters) // 2]
+        rises = [powers[rough].mean() - powers[smooth].mean() for powers in (blocks.measuring, blocks.telling)]
+        slopes.append(rises[0] / max(rises[1], _LEAST_VARIANCE))
+    return float(np.clip(np.median(slopes), 0, _MOST_LEAKAGE))
+
+
+def _flat_part(blocks: _Blocks, members: np.ndarray, expected: np.ndarray, leakage: float) -> tuple[float, ...]:
+    """The light and the variance of a bin's flat blocks, and two squared relative errors of that variance.
+
+    The first is by chance. The second is from detail, which can only have raised it.
+    """
     roughness = blocks.telling[members] / expected[members]
     flat = members[roughness <= max(_FLAT, np.quantile(roughness, _LEAST_FLAT_SHARE))]
-    variance = blocks.measuring[flat].mean()
-    detail = max(0, blocks.telling[flat].mean() / variance - 1)
-    error = 2 / (_MEASURING_COMPONENTS * len(flat)) + _MODEL_ERROR**2 + (_LEAKAGE * detail) ** 2
-    return blocks.light[flat].mean(), variance, error
+    measured = blocks.measuring[flat].mean()
+    detail = max(0, blocks.telling[flat].mean() / measured - 1)
+    leaked = min(detail * leakage / (1 - leakage), _MOST_LEAKED)
+    chance = 2 / (_MEASURING_COMPONENTS * len(flat)) + _MODEL_ERROR**2
+    return blocks.light[flat].mean(), measured * (1 - leaked), chance + leaked**2, (_DOUBT_OF_DETAIL * detail) ** 2
 
 
-def _curve_through(light: np.ndarray, variances: np.ndarray, errors: np.ndarray) -> SensorNoise:
+def _curve_through(light: np.ndarray, variances: np.ndarray, errors: np.ndarray, doubts: np.ndarray) -> SensorNoise:
     """The likeliest noise. For each read noise in photons, each bin implies a gain, and they should agree."""
     squared = _READ_NOISES[:, None] ** 2
     # The root of squared * gain**2 + light * gain = variance, in a form that loses no precision.
     implied = 2 * variances / (light + np.sqrt(light**2 + 4 * squared * variances))
-    gains = np.exp(np.average(np.log(implied), 1, 1 / errors))[:, None]
-    misfits = np.log((gains * light + squared * gains**2) / variances) ** 2 / errors
+    weights = np.broadcast_to(1 / (errors + doubts), implied.shape)
+    for _ in range(_ROUNDS):
+        gains = np.exp(np.average(np.log(implied), 1, weights))[:, None]
+        weights = 1 / (errors + doubts * (implied > gains))
+    misfits = np.log((gains * light + squared * gains**2) / variances) ** 2 * weights
     strangeness = (np.log(_READ_NOISES / _TYPICAL_READ_NOISE) / _READ_NOISE_SPREAD) ** 2
     best = np.argmin(misfits.sum(1) + strangeness)
     gain = float(gains[best, 0])

@@ -178,8 +178,7 @@ def _geometry(target: Directories, source: CameraSource) -> Directory:
 
 def _raw_image(target: Directories, samples: np.ndarray, sensor: Sensor, free: list[Slot]) -> Directory:
     """Write the samples, and return the entries that describe them and their levels."""
-    # LibRaw misreads a lone tile that is wider than the picture, so there are always two.
-    tile_width = min(_TILE, -(-samples.shape[1] // (2 * _TILE_MULTIPLE)) * _TILE_MULTIPLE)
+    tile_width = _tile_width(samples.shape[1])
     is_float = samples.dtype.kind == "f"
     if is_float:
         layout = Layout(32, _TILE, tile_width, predictor=PREDICTOR.FLOATINGPOINT)
@@ -204,6 +203,12 @@ def _raw_image(target: Directories, samples: np.ndarray, sensor: Sensor, free: l
         if deltas is not None:
             entries[tag] = ratios(target, deltas, SIGNED_RATIONAL)
     return entries
+
+
+def _tile_width(width: int) -> int:
+    """LibRaw misreads a lone tile that is wider than the picture, and tiles that are exactly half as wide as it."""
+    tile_width = min(_TILE, -(-width // (2 * _TILE_MULTIPLE)) * _TILE_MULTIPLE)
+    return tile_width + _TILE_MULTIPLE if 2 * tile_width == width else tile_width
 
 
 def _lossless_jpegs(samples: np.ndarray, tile_width: int, is_mosaic: bool) -> Iterator[bytes]:
