@@ -13,6 +13,7 @@ from tmbsn.images.formats.raw_decoding import white_level
 
 PATCHES = 6  # along each side
 _SIDE = 1200  # which an editor reduces a larger picture to
+_LIBRAW_SETTINGS = {"use_camera_wb": True, "no_auto_bright": True, "adjust_maximum_thr": 0, "gamma": (2.4, 12.92)}
 _RAWTHERAPEE_PROFILE = f"""
 [RAW Bayer]
 Method=fast
@@ -25,24 +26,18 @@ Height={_SIDE}
 
 
 def libraw(path: Path, **settings: object) -> np.ndarray:
+    """`settings` are for rawpy's `postprocess`."""
     with rawpy.imread(str(path)) as raw:
-        picture = raw.postprocess(
-            use_camera_wb=True,
-            no_auto_bright=True,
-            adjust_maximum_thr=0,
-            gamma=(2.4, 12.92),
-            output_bps=16,
-            **settings,
-        )
+        picture = raw.postprocess(**_LIBRAW_SETTINGS | settings, output_bps=16)
     return picture / np.float32(2**16 - 1)
 
 
-def libraw_at_half_size(path: Path) -> np.ndarray:
+def libraw_at_half_size(path: Path, **settings: object) -> np.ndarray:
     """With the camera's own white level, which a DNG has in its tags and which LibRaw leaves to its caller."""
     with rawpy.imread(str(path)) as raw:
         white = white_level(raw.white_level, raw.camera_white_level_per_channel)
         above_black = white - min(raw.black_level_per_channel)
-    return libraw(path, half_size=True, user_sat=above_black)
+    return libraw(path, half_size=True, user_sat=above_black, **settings)
 
 
 def darktable(path: Path) -> np.ndarray:

@@ -26,3 +26,7 @@ def test_a_glint_does_not_change_the_rest_of_the_frame(tmp_path):
 )
 def test_white_is_where_the_camera_says_its_sensor_saturates(recorded, expected):
     assert white_level(16383, recorded) == expected
+
+
+def test_white_is_not_a_level_that_libraw_made_up():
+    assert white_level(15846, [14809] * 4) == 15846

@@ -67,6 +67,7 @@ def test_every_file_is_denoised_and_keeps_its_shape_depth_and_alpha(results, mea
 
 
 def test_only_the_raw_changes_format_and_says_so(results):
+    """This engine takes no mosaic, so the raw is developed."""
     assert [(r.source.name, r.target.name) for r in results if r.notes or r.source.name != r.target.name] == [
         ("colorchart.dng", "colorchart.tif")
     ]

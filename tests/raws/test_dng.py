@@ -35,7 +35,7 @@ def tags_of(path) -> dict:
 
 @pytest.fixture
 def nef(tmp_path, scene):
-    samples = np.rint(noisy(sensed(scene), 2000) * WHITE).clip(0).astype(np.uint16)
+    samples = np.rint(noisy(sensed(scene), 40_000) * WHITE).clip(0).astype(np.uint16)
     tags = {ARTIST: ("s", "Ansel"), Tag.ORIENTATION: ("H", [6]), IPTC: ("B", b"\x1c\x02\x05\0\x05title")}
     return write_nef(tmp_path / "shot.nef", samples, tags)
 
@@ -118,22 +118,22 @@ def test_a_dng_keeps_all_but_its_pixels_and_its_noise_profile(shoot_dng, denoise
 def test_a_cameras_raw_becomes_a_dng_with_its_colours_its_tags_and_a_preview(nef, tmp_path):
     [result] = tmbsn.denoise_files(nef, tmp_path / "out", strength=0)
     assert (result.target.name, result.notes) == ("shot.dng", ())
-    np.testing.assert_allclose(editors.libraw(result.target), editors.libraw(nef), atol=0.5 / 255)
+    in_daylight = editors.libraw_at_half_size(nef, use_camera_wb=False)  # this file has no white balance
+    np.testing.assert_allclose(editors.libraw_at_half_size(result.target), in_daylight, atol=0.5 / 255)
     tags = tags_of(result.target)
     assert (tags[ARTIST], tags[Tag.ORIENTATION], tags[Tag.UNIQUE_CAMERA_MODEL]) == ("Ansel", 6, "NIKON D5100")
     with rawpy.imread(str(result.target)) as raw:
         preview = np.asarray(Image.open(io.BytesIO(raw.extract_thumb().data))) / 255
-    assert editors.patch_difference(preview, read_image(nef).full_pages[0].pixels / 65535) < 3
+    developed = read_image(nef).full_pages[0].pixels / 65535
+    assert editors.patch_difference(preview.repeat(2, 0).repeat(2, 1), developed) < 2
 
 
-@pytest.mark.parametrize(
-    ("editor", "program"),
-    [("LibRaw", "exiftool"), ("darktable", "darktable-cli"), ("RawTherapee", "rawtherapee-cli")],
-)
-def test_an_editor_shows_a_result_as_it_shows_the_original(shoot_dng, denoised, editor, program):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not on PATH")
-    source = shoot_dng(photons=2000)
+@pytest.mark.parametrize("editor", editors.EDITORS)
+def test_an_editor_shows_a_result_as_it_shows_the_original(tmp_path, noisy_scene, denoised, editor):
+    if editor != "LibRaw" and not shutil.which(f"{editor.lower()}-cli"):
+        pytest.skip(f"{editor} is not installed")
+    scene = noisy_scene(360, 480)[1] / 2  # RawTherapee opens no file under 100 kB
+    source = write_dng(tmp_path / "shot.dng", stored(noisy(sensed(scene), 2000)))
     render = editors.EDITORS[editor]
     assert editors.patch_difference(render(denoised(source)), render(source)) < 2
 

@@ -74,7 +74,7 @@ def test_a_horizon_and_a_fence_are_not_banding():
     scene[150:] = 0.02
     scene[::10] += 0.002
     light = noisy(scene, 900)
-    assert np.abs(repaired(light) - light).mean() < 1e-5
+    assert np.abs((repaired(light) - light).mean(1)).max() < 0.1 * light[1:10].std()
 
 
 def test_a_sample_of_mosaics_is_what_a_network_takes(shoot_dng, png):

@@ -210,7 +210,17 @@ def test_the_page_has_its_types_whatever_the_registry_says(connect, path, suffix
 def test_a_raw_is_shown_developed_and_saved_as_a_dng_with_its_noise_setting(connect, tmp_path, noisy_scene):
     source = write_dng(tmp_path / "shot.dng", stored(noisy(sensed(noisy_scene()[1] / 4), 400)))
     client = connect(source, output=tmp_path / "out")
+    assert "noise" in client.call("GET", "photos/1").json["noise"]
+    before, after, smoother = (
+        np.asarray(
+            Image.open(io.BytesIO(client.call("GET", f"photos/1/{view}", height=20, width=20, noise=noise).data))
+        )
+        for view, noise in (("before", 1), ("after", 0.5), ("after", 2))
+    )
+    assert before.std((0, 1)).sum() > after.std((0, 1)).sum() > smoother.std((0, 1)).sum()
+    assert client.call("GET", "photos/1/thumbnail").status_code == 200
     assert client.call("PATCH", "controls", {"noise": 2}).status_code == 200
-    assert client.run("save")["problems"] == []
+    saving = client.run("save")
+    assert not saving["failed"], saving["text"]
     tmbsn.denoise_files(source, tmp_path / "expected.dng", noise=2)
     assert (tmp_path / "out/shot.dng").read_bytes() == (tmp_path / "expected.dng").read_bytes()

@@ -18,7 +18,7 @@ from tmbsn.noise.bands import BRIGHTNESS, SCALES, SHAPE, nearest_knot
 from tmbsn.noise.profile import RAW_SAMPLE_TYPE, NoiseCurves, NoiseProfile
 
 _BLOCK = 12  # a whole number of periods of every colour filter
-_MOST_BLOCKS = 40_000
+_MOST_BLOCKS = 20_000
 _SHARED_DETAIL = 0.9  # the correlation between two colours of a picture
 _DETAIL_LENGTH = 4.0  # pixels, over which a picture's correlation falls to 1/e
 _TELLING_COMPONENTS = 48
@@ -27,6 +27,7 @@ _BINS = 16
 _ROUNDS = 5
 _FLAT = 1.15  # the most that a flat block's telling components have, as a multiple of the noise
 _LEAST_FLAT_SHARE = 0.03  # of a bin's blocks are used, flat or not
+_FEWEST_FLAT = 4
 _MODEL_ERROR = 0.03  # of a variance
 _MOST_LEAKAGE = 0.5
 _MOST_LEAKED = 0.5  # of a measured variance is put down to detail
@@ -183,7 +184,8 @@ def _leakage(blocks: _Blocks, bins: list[np.ndarray]) -> float:
         smooth, rough = quarters[0], quarters[len(quarters) // 2]
         rises = [powers[rough].mean() - powers[smooth].mean() for powers in (blocks.measuring, blocks.telling)]
         slopes.append(rises[0] / max(rises[1], _LEAST_VARIANCE))
-    return float(np.clip(np.median(slopes), 0, _MOST_LEAKAGE))
+    # Where there is little detail the slopes scatter, and too high a one would take noise for detail.
+    return float(np.clip(np.quantile(slopes, 0.25), 0, _MOST_LEAKAGE))
 
 
 def _flat_part(blocks: _Blocks, members: np.ndarray, expected: np.ndarray, leakage: float) -> tuple[float, ...]:
@@ -192,7 +194,8 @@ def _flat_part(blocks: _Blocks, members: np.ndarray, expected: np.ndarray, leaka
     The first is by chance. The second is from detail, which can only have raised it.
     """
     roughness = blocks.telling[members] / expected[members]
-    flat = members[roughness <= max(_FLAT, np.quantile(roughness, _LEAST_FLAT_SHARE))]
+    least_share = min(1, max(_LEAST_FLAT_SHARE, _FEWEST_FLAT / len(members)))
+    flat = members[roughness <= max(_FLAT, np.quantile(roughness, least_share))]
     measured = blocks.measuring[flat].mean()
     detail = max(0, blocks.telling[flat].mean() / measured - 1)
     leaked = min(detail * leakage / (1 - leakage), _MOST_LEAKED)

@@ -99,7 +99,7 @@ def _denoise(task: Task, order: Order, folder: Path) -> tuple[list[Path], bool]:
     for controls, group in by_controls.items():
         model = load_model(order.models[controls.model].source)
         denoiser = Denoiser.open(model, controls.amounts, NoiseSetting.of(controls.noise), "auto", None)
-        settings = Settings.of(model, denoiser.strength, denoiser.noise)
+        settings = Settings.of(model, denoiser)
         later -= len(group)
         try:
             run_jobs(list(_to_write(task, group, settings)), denoiser, settings, True, hear, show)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 ORIENTATION_OF_FLIP = (1, 2, 4, 3, 5, 8, 6, 7)
 _SRGB_GAMMA = (2.4, 12.92)
 _MIN_RECORDED_WHITE = 0.75  # of the nominal level, as in LibRaw: a lower one is on another scale
+_GUESSED_HEADROOM = 1.07  # Nikon records no level, so LibRaw makes one up that is lower by this factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,8 @@ def decode(path: Path, only_develop: bool = False) -> Decoded:
 def white_level(nominal: int, recorded: Sequence[int] | None) -> int:
     """Where the sensor saturates. Highlights turn pink unless a lower level that the camera records is used."""
     lowest = min(recorded or [nominal])
-    return lowest if _MIN_RECORDED_WHITE * nominal <= lowest < nominal else nominal
+    is_guess = lowest == int(nominal / _GUESSED_HEADROOM)
+    return lowest if _MIN_RECORDED_WHITE * nominal <= lowest < nominal and not is_guess else nominal
 
 
 def _colour_indices(raw: "RawPy") -> np.ndarray | None:
