@@ -125,7 +125,7 @@ def test_a_cameras_raw_becomes_a_dng_with_its_colours_its_tags_and_a_preview(nef
     with rawpy.imread(str(result.target)) as raw:
         preview = np.asarray(Image.open(io.BytesIO(raw.extract_thumb().data))) / 255
     developed = read_image(nef).full_pages[0].pixels / 65535
-    assert editors.patch_difference(preview.repeat(2, 0).repeat(2, 1), developed) < 2
+    assert np.median(np.abs(preview.repeat(2, 0).repeat(2, 1) - developed)) < 2 / 255
 
 
 @pytest.mark.parametrize("editor", editors.EDITORS)

@@ -139,7 +139,7 @@ def _demosaiced(mosaic: np.ndarray, colour_filter: ColourFilter) -> np.ndarray:
             beyond = np.arange(length, _LEAST_SIDE[period]) % period
             padded = padded.take(np.r_[:length, beyond], axis)
     pattern = np.ravel(colour_filter.rows).tolist()
-    tags = [
+    tags: list[tuple[int | str, str, int, object, bool]] = [
         ("Make", "s", 0, "tmbsn", False),
         ("DNGVersion", "B", 4, (1, 4, 0, 0), False),
         ("CFARepeatPatternDim", "H", 2, colour_filter.shape, False),

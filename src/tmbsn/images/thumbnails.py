@@ -21,7 +21,7 @@ def reduced(picture: np.ndarray, factor: int) -> np.ndarray:
     if factor == 1:
         return picture
     planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(picture, 2, 0))
-    return np.dstack([plane.reduce(factor) for plane in planes])
+    return np.dstack([np.asarray(plane.reduce(factor)) for plane in planes])
 
 
 def quick_thumbnail(path: Path, side: int) -> np.ndarray | None:
@@ -53,4 +53,4 @@ def _of_raw(path: Path, side: int) -> np.ndarray | None:
         orientation = ORIENTATION_OF_FLIP[raw.sizes.flip & 7]
         embedded = raw.extract_thumb()
     is_jpeg = embedded.format == rawpy.ThumbFormat.JPEG
-    return _of_jpeg(io.BytesIO(embedded.data), side, orientation) if is_jpeg else None
+    return _of_jpeg(io.BytesIO(bytes(embedded.data)), side, orientation) if is_jpeg else None

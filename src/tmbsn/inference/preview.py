@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +46,7 @@ class _Remembering:
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
         digest = hashlib.sha1(np.ascontiguousarray(batch).data, usedforsecurity=False).digest()
-        key = self._engine, batch.shape, digest, None if levels is None else levels.tobytes()
+        key: Hashable = self._engine, batch.shape, digest, None if levels is None else levels.tobytes()
         return self._outputs.get(key, lambda: self._engine.run(batch, levels))
 
 

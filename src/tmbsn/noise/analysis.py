@@ -61,7 +61,7 @@ def analyze(inputs: Sources) -> Analysis:
 
     def measure_mosaic(visit: Visit) -> None:
         sensor = read_mosaic(visit.source) if isinstance(visit.source, Path) else None
-        sensors.append(sensor and measure_sensor_profile(sensor))
+        sensors.append(measure_sensor_profile(sensor) if sensor else None)
 
     sample, pictures = survey(inputs, MAX_SAMPLES, MAX_BYTES, measure_mosaic)
     # A raw is denoised before it is developed, so its sensor's profile is the one that is of use.

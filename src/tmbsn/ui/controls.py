@@ -1,7 +1,7 @@
 """The positions of the page's controls, and what they mean to `tmbsn denoise`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tmbsn.errors import TmbsnError
@@ -27,7 +27,7 @@ class Controls:
 
     def changed(self, changes: Mapping[str, Any]) -> "Controls":
         """With those of the `changes` that name a control."""
-        types = {field.name: type(field.default) for field in fields(self)}
+        types = {name: type(value) for name, value in asdict(Controls()).items()}
         try:
             values = {name: types[name](value) for name, value in changes.items() if name in types}
         except (TypeError, ValueError) as error:

@@ -81,8 +81,8 @@ def thumbnail(number: int) -> Response:
 def picture(number: int, view: str) -> Response:
     plane = _plane(number)
     stops = request.args.get("exposure", 0.0, float)
-    box = (request.args.get(name, 0, int) for name in ("top", "left", "height", "width"))
-    piece = Piece(plane, *box, reduction=request.args.get("reduction", 1, int))
+    box = {name: request.args.get(name, 0, int) for name in ("top", "left", "height", "width")}
+    piece = Piece(plane, **box, reduction=request.args.get("reduction", 1, int))
     if view == "overview":
         png = _pictures().overview(plane, stops)
     elif view == "before":
