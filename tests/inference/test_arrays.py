@@ -8,7 +8,7 @@ from hypothesis.extra import numpy as arrays
 
 from tmbsn import TmbsnError
 from tmbsn.inference.arrays import denoise_array
-from tmbsn.inference.correction import LUMA_WEIGHTS, Strength
+from tmbsn.inference.strength import LUMA_WEIGHTS, Strength
 from tmbsn.inference.tiles import BORDER, plan_tiles
 
 DTYPES = st.sampled_from(["?", "u1", "i1", "u2", ">u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]).map(np.dtype)

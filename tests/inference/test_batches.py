@@ -22,10 +22,10 @@ from tmbsn.images.find import find_noisy_images
 from tmbsn.inference import plan
 from tmbsn.inference.arrays import denoise_array
 from tmbsn.inference.batch import run_jobs
-from tmbsn.inference.correction import Strength
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import plan_jobs
 from tmbsn.inference.settings import Settings
+from tmbsn.inference.strength import Strength
 from tmbsn.record import RECORD_NAME
 
 

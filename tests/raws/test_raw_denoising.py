@@ -10,10 +10,10 @@ from tmbsn.images.base import upright
 from tmbsn.images.colour_filters import MONOCHROME, RGGB, X_TRANS
 from tmbsn.images.formats.dng_tags import Tag
 from tmbsn.inference import raws
-from tmbsn.inference.correction import FULL_STRENGTH
 from tmbsn.inference.noise_setting import AS_MEASURED
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.preview import Preview
+from tmbsn.inference.strength import FULL_STRENGTH
 from tmbsn.models import in_precision
 
 

@@ -49,6 +49,9 @@ def denoise(
     channels: Annotated[
         Channels, typer.Option(help="Whether three channels are a photo's colours, or are denoised apart.")
     ] = Channels.AUTO,
+    frames: Annotated[
+        int, typer.Option(metavar="N", help="Use N neighbouring frames or slices, where they agree with each one.")
+    ] = 1,
     depth: Annotated[Depth | None, typer.Option(help="Bits a sample of the result, not the input's.")] = None,
     format: Annotated[
         str | None, typer.Option(metavar="EXT", help="jpg, png, tif, webp, bmp, avif, heic or jxl, not the input's.")
@@ -74,6 +77,7 @@ def denoise(
             noise=noise,
             profile=profile,
             channels=channels.value,
+            frames=frames,
             dtype=depth and depth.name.lower(),
             format=format,
             overwrite=overwrite,

@@ -43,6 +43,12 @@ def checked_axes(axes: str, shape: tuple[int, ...] | None = None) -> str:
     return letters
 
 
+def neighbour_axis(axes: str, shape: tuple[int, ...]) -> int | None:
+    """The axis along which frames show much the same: time, or else depth, or else the last other sequence."""
+    longer = "".join(letter if length > 1 else " " for letter, length in zip(axes, shape, strict=True))
+    return next((longer.rindex(letter) for letter in "TZI" if letter in longer), None)
+
+
 def channels_last(array: Any, axes: str) -> tuple[Any, str]:
     """A view of an array whose axes end in YXC, and its axes."""
     if "C" not in axes:

@@ -18,7 +18,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.axes import channels_last, check_samples, looks_like_alpha
+from tmbsn.images.axes import channels_last, check_samples, looks_like_alpha, neighbour_axis
 from tmbsn.images.base import Page
 from tmbsn.images.files import read_image
 from tmbsn.images.stacks import PageStack, stack_pages
@@ -104,6 +104,19 @@ class Series:
     @property
     def channels(self) -> int:
         return self.store.shape[-1]
+
+    @cached_property
+    def lines(self) -> np.ndarray:
+        """The frames' numbers, with a row for each run of neighbours."""
+        numbers = np.arange(self.frame_count).reshape(self.store.shape[:-3])
+        axis = neighbour_axis(self.axes, self.store.shape)
+        if axis is None:
+            return numbers.reshape(-1, 1)
+        return np.moveaxis(numbers, axis, -1).reshape(-1, numbers.shape[axis])
+
+    def place_in_lines(self, frame: int) -> tuple[int, int]:
+        line, index = np.argwhere(self.lines == frame)[0]
+        return int(line), int(index)
 
     def with_rgb(self, rgb: bool) -> "Series":
         """The same pixels, with the first three channels taken for colours or not."""

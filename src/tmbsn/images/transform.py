@@ -37,11 +37,10 @@ class Affine(ValueTransform):
 
     def to_unit(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            unit = values.astype(np.result_type(values.dtype, np.float32))
+            exact = np.result_type(values.dtype, np.float32)
             if self.offset:
-                unit -= self.offset
-            unit /= self.span
-            return unit.astype(np.float32, copy=False)
+                values = np.subtract(values, self.offset, dtype=exact)
+            return np.divide(values, self.span, dtype=exact).astype(np.float32, copy=False)
 
     def from_unit(self, unit: np.ndarray) -> np.ndarray:
         return unit.astype(np.float64) * self.span + self.offset

@@ -23,6 +23,9 @@ _DARK = 1 / 8
 # A curve starts this many deviations above the darkest values, so that faint light on a dark ground stays linear.
 _KNEE_DEVIATIONS = 6
 _CURVE_POWERS = np.linspace(0.95, 0.25, 15)  # from the gentlest
+# sRGB's curve.
+_SRGB_SLOPE, _SRGB_KNEE, _SRGB_POWER = 12.92, 0.04045, 1 / 2.4
+_WHITE_OVER_LIT = 2  # anything brighter is a lamp or a glint, whose noise does not show
 
 
 def choose_transform(
@@ -51,7 +54,9 @@ def choose_transform(
     stretch = statistics.stretch()
     if not 0 < stretch.span < np.inf:
         return nominal
-    return statistics.curve() if statistics.is_linear_light else stretch
+    if not statistics.is_linear_light:
+        return stretch
+    return statistics.camera_curve() if is_colour and statistics.is_scene else statistics.curve()
 
 
 def _has_8_bit_levels(rows: np.ndarray, nominal: Affine) -> bool:
@@ -63,7 +68,7 @@ def _has_8_bit_levels(rows: np.ndarray, nominal: Affine) -> bool:
 
 @dataclass(frozen=True)
 class _Statistics:
-    """`low` to `high` holds all but 0.1% of the values at each end, and the bulk all but 1%.
+    """`low` to `high` holds all but 0.1% of the values at each end, and the bulk all but 1%. 5% are over `lit`.
 
     `top` is `high`, or the brightness of an object that is brighter. `noise` is a deviation, and `shadow_noise` that of
     the darker half.
@@ -72,6 +77,7 @@ class _Statistics:
     low: float
     bulk_low: float
     median: float
+    lit: float
     bulk_high: float
     high: float
     top: float
@@ -93,15 +99,15 @@ class _Statistics:
         if not values.size:
             return None
         with np.errstate(invalid="ignore", over="ignore"):
-            low, bulk_low, median, bulk_high, high = np.percentile(values, [0.1, 1, 50, 99, 99.9]).tolist()
+            low, bulk_low, median, lit, bulk_high, high = np.percentile(values, [0.1, 1, 50, 95, 99, 99.9]).tolist()
             if len(values) < _OBJECT_WIDTH or not usable.any():
-                return cls(low, bulk_low, median, bulk_high, high, high, 0, 0)
+                return cls(low, bulk_low, median, lit, bulk_high, high, high, 0, 0)
             curvature = curvature[usable]
             is_shadow = brightness[usable] <= np.quantile(brightness[usable], 0.5, method="lower")
             noise = float(np.median(curvature)) / _MEDIAN_CURVATURE
             shadow_noise = float(np.median(curvature[is_shadow])) / _MEDIAN_CURVATURE
         brightest_object = float(sliding_window_view(values, _OBJECT_WIDTH).T.min(axis=0).max())
-        return cls(low, bulk_low, median, bulk_high, high, max(high, brightest_object), noise, shadow_noise)
+        return cls(low, bulk_low, median, lit, bulk_high, high, max(high, brightest_object), noise, shadow_noise)
 
     @property
     def bulk(self) -> float:
@@ -112,6 +118,11 @@ class _Statistics:
         """Whether most of the picture is so dark beside its top that a straight line would hide the noise."""
         extent = self.top - self.low
         return self.median - self.low < _DARK * extent and 0 < self.shadow_noise < _FAINT_NOISE * extent < np.inf
+
+    @property
+    def is_scene(self) -> bool:
+        """Whether the values rise from a black of 0, and are not mostly a ground or a sky."""
+        return abs(self.low) < self.median / 2 and self.median > _KNEE_DEVIATIONS / 2 * self.shadow_noise
 
     def suit(self, nominal: Affine, is_colour: bool) -> bool:
         """Whether the values look like an ordinary picture in the `nominal` range."""
@@ -132,6 +143,11 @@ class _Statistics:
             span = self.top - self.low
         widened = max(span * (1 + _MARGIN), self.noise / _MOST_STRETCHED_NOISE)
         return Affine(low - (widened - span) / 2, widened)
+
+    def camera_curve(self) -> Compressed:
+        """Exposed and encoded like the photos that networks learn from."""
+        white = min(self.top, _WHITE_OVER_LIT * self.lit)
+        return Compressed(Affine(0.0, white / _SRGB_SLOPE), _SRGB_KNEE, _SRGB_POWER)
 
     def curve(self) -> Compressed:
         """The gentlest curve that holds the top with the shadows' noise well in sight, or the nearest to that."""

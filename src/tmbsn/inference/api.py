@@ -13,11 +13,11 @@ from tmbsn.images import Page, Series, read_image
 from tmbsn.images.axes import check_samples, name_axes
 from tmbsn.images.depth import Depth
 from tmbsn.images.find import StrPath
-from tmbsn.inference.channels import Channels
-from tmbsn.inference.correction import Strength
 from tmbsn.inference.images import clean_image
+from tmbsn.inference.measuring import Channels
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
+from tmbsn.inference.strength import Strength
 from tmbsn.models import ModelSource, in_precision, load_model
 
 
@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     noise: float
     profile: ProfileSource
     channels: Channels
+    frames: int
     dtype: DTypeLike | None
     axes: str | None
     alpha: bool | None
@@ -53,6 +54,7 @@ def denoise(
     noise: float = 1.0,
     profile: ProfileSource = None,
     channels: Channels = "auto",
+    frames: int = 1,
     dtype: DTypeLike | None = None,
     axes: str | None = None,
     alpha: bool | None = None,
@@ -73,7 +75,7 @@ def denoise(
     loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(
         loaded, Strength.of(strength, luma, chroma), NoiseSetting.of(noise, profile), device, threads
-    ).with_options(channels, dtype)
+    ).with_options(channels, dtype, frames)
     if isinstance(image, str | os.PathLike):
         return _from_path(Path(image), denoiser)
     if isinstance(image, Image.Image):

@@ -15,13 +15,13 @@ from tmbsn.errors import TmbsnError
 from tmbsn.images import ImageFile, read_image, write_image
 from tmbsn.images.files import UnfaithfulResult, naming
 from tmbsn.images.find import PassedOver, StrPath
-from tmbsn.inference.channels import Channels
-from tmbsn.inference.correction import Strength
 from tmbsn.inference.images import clean_image
+from tmbsn.inference.measuring import Channels
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.plan import FALLBACK, Job, plan_jobs
 from tmbsn.inference.settings import Settings
+from tmbsn.inference.strength import Strength
 from tmbsn.models import ModelSource, in_precision, load_model
 from tmbsn.record import Records, fingerprint, record_result
 from tmbsn.resources import worker
@@ -55,6 +55,7 @@ def denoise_files(
     noise: float = 1.0,
     profile: ProfileSource = None,
     channels: Channels = "auto",
+    frames: int = 1,
     dtype: DTypeLike | None = None,
     format: str | None = None,
     overwrite: bool = False,
@@ -75,7 +76,7 @@ def denoise_files(
     amounts = Strength.of(strength, luma, chroma)
     loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(loaded, amounts, NoiseSetting.of(noise, profile), device, threads)
-    denoiser = denoiser.with_options(channels, dtype)
+    denoiser = denoiser.with_options(channels, dtype, frames)
     return run_jobs(jobs, denoiser, Settings.of(loaded, denoiser), overwrite, on_result, on_progress)
 
 

@@ -1,147 +1,128 @@
 """One tile's way into a network, and how the network's correction is applied to it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.depth import Depth
-from tmbsn.images.series import ChannelGroup
 from tmbsn.images.transform import HEADROOM
-from tmbsn.inference import flux, rounding
+from tmbsn.inference import flux, rounding, spots
 from tmbsn.inference.filling import fill, sliding, trust
+from tmbsn.inference.strength import LUMA_WEIGHTS
 from tmbsn.inference.tiles import Span, cut_tile
+from tmbsn.inference.treatment import Treatment
 from tmbsn.models.model import NEIGHBOURHOOD
 
-LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
-
-
-@dataclass(frozen=True)
-class Strength:
-    """How much of the network's correction to apply, from 0 to 1, to brightness and to colour."""
-
-    luma: float = 1.0
-    chroma: float = 1.0
-
-    @classmethod
-    def of(cls, strength: float, luma: float | None = None, chroma: float | None = None) -> "Strength":
-        """`strength` for whichever of `luma` and `chroma` is not given."""
-        for name, value in (("strength", strength), ("luma", luma), ("chroma", chroma)):
-            if value is not None and not 0 <= value <= 1:
-                raise TmbsnError(f"{name} must be from 0 to 1, not {value}")
-        return cls(strength if luma is None else luma, strength if chroma is None else chroma)
-
-    def __bool__(self) -> bool:
-        return bool(self.luma or self.chroma)
-
-
-FULL_STRENGTH = Strength()
-
-
-@dataclass(frozen=True)
-class Treatment:
-    """What is done to each tile of a channel `group` besides running a network of so many `channels` on it."""
-
-    group: ChannelGroup
-    channels: int
-    strength: Strength
-    depth: Depth
-    takes_profile: bool
-
-    @property
-    def is_colour(self) -> bool:
-        return self.group.channel_count > 1
-
-    @property
-    def keeps_flux(self) -> bool:
-        return self.takes_profile and not self.is_colour
-
-    @property
-    def rounds_to_nearest(self) -> bool:
-        """As the paper's protocol does, for the models that are compared by it."""
-        return self.is_colour and not self.takes_profile
-
-    @property
-    def margin(self) -> int:
-        """How far beyond a square of the rounding grid the network's output is needed."""
-        return flux.REACH if self.keeps_flux else 0
-
-    @property
-    def reach(self) -> int:
-        """How far from a pixel the network's output is needed."""
-        return self.margin + rounding.SQUARE - 1
+_STRIP_VALUES = 130_000  # a tile is finished in strips of about so many, whose arrays stay in the processor's cache
+_STRIP_MARGINS = 8  # but a strip is at least so many times as high as its margin
 
 
 class Tile:
-    """A tile of one frame. `fed` is what the network takes of it, CxHxW."""
+    """A tile of one frame, CxHxW: `data` as it is stored, `unit` in network units, and what the network is `fed`.
+
+    The result is to have the local means of `light`. Where frames are merged, `alone` is 1xHxW: from 0 where most
+    neighbours agreed with this frame to 1 where none did.
+    """
 
     def __init__(self, treatment: Treatment, frame: int, rows: Span, columns: Span) -> None:
         self.treatment, self.frame, self.rows, self.columns = treatment, frame, rows, columns
-        self.group = group = treatment.group
+        group = treatment.group
         size = group.series.height, group.series.width
-        self._rounded = self._widened(0)
-        self._worked = self._widened(treatment.margin)
-        self._inside = np.s_[:, self._worked[0].within_fed(), self._worked[1].within_fed()]
-        self._data = cut_tile(partial(group.read_data, frame), size, rows, columns)
-        unit = group.transform.to_unit(self._data)
-        self._trust = None
-        if not (unit.min() >= -HEADROOM and unit.max() <= 1 + HEADROOM):  # NaN fails too
-            self._trust = trust(unit[self._inside])
-            unit = fill(unit)
-        self.fed = unit if len(unit) == treatment.channels else unit.repeat(treatment.channels, axis=0)
+        self.data = cut_tile(partial(group.read_data, frame), size, rows, columns)
+        self.unit, self.trust = self._in_units(self.data)
+        self.fed = self.unit
+        self.light = self.data
+        self.alone = None
+        if treatment.merger is not None:
+            merged = cut_tile(partial(treatment.merger.read, frame), size, rows, columns)
+            self.fed, _ = self._in_units(merged[:-1])
+            with np.errstate(invalid="ignore"):
+                self.light = self.data + (merged[:-1] - self.data) * treatment.strength.luma
+            self.alone = merged[-1:].astype(np.float32)
+        if len(self.fed) != treatment.channels:
+            self.fed = self.fed.repeat(treatment.channels, axis=0)
 
-    def corrected(self, output: np.ndarray) -> np.ndarray:
-        """The kept part, CxHxW in the result's type and units, given the network's `output` for `fed`."""
-        original = self._data[self._inside]
-        result = self.group.transform.corrected(original, self._correction(output))
-        least, greatest = self._extremes_nearby()
-        np.clip(result, least, greatest, out=result)
-        if self.treatment.keeps_flux:
-            result = flux.restored_flux(result, original, None if self._trust is None else self._trust > 0)
-            np.clip(result, least, greatest, out=result)
+    def corrected(self, output: np.ndarray) -> Iterator[tuple[Span, np.ndarray]]:
+        """Strips of the kept part, CxHxW in the result's type and units, given the network's `output` for `fed`."""
+        output = self._for_own_channels(output)
+        may_have_nan = self.trust is not None
+        ends = (np.fmin, np.fmax) if may_have_nan else (np.minimum, np.maximum)  # which are faster
+        extremes = [sliding(end, self.data, NEIGHBOURHOOD) for end in ends]
+        height = max(_STRIP_MARGINS * self.treatment.margin, _STRIP_VALUES // self.data[:, 0].size)
+        for rows in self.rows.strips((height // rounding.SQUARE + 1) * rounding.SQUARE):
+            yield rows, _Strip(self, rows).corrected(output, extremes)
+
+    def _for_own_channels(self, output: np.ndarray) -> np.ndarray:
+        treatment = self.treatment
+        if len(output) != len(self.data):
+            output = output.mean(axis=0, keepdims=True)
+        if not treatment.keeps_flux or treatment.levels is None:
+            return output
+        share = 1 if treatment.merger is None else treatment.merger.noise_share
+        return spots.with_spots_kept(output[0], self.fed[0], treatment.levels * share)[None]
+
+    def _in_units(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Values that a network can take, and if some had to be replaced, how far each is to be corrected."""
+        transform = self.treatment.group.transform
+        unit = transform.to_unit(data)
+        least, greatest = transform.to_unit(np.array([data.min(), data.max()]))
+        if least >= -HEADROOM and greatest <= 1 + HEADROOM:  # NaN fails
+            return unit, None
+        return fill(unit), trust(unit)
+
+
+class _Strip:
+    """Some kept rows of a tile. They are rounded in whole squares, and worked on with a margin around those."""
+
+    def __init__(self, tile: Tile, rows: Span) -> None:
+        self._tile = tile
+        self._treatment = tile.treatment
+        self._group = tile.treatment.group
+        self._kept = rows, tile.columns
+        self._rounded = self._widened(0)
+        self._worked = self._widened(tile.treatment.margin)
+        self._inside = self._in_tile(0)
+        self._trust = None if tile.trust is None else tile.trust[self._inside]
+
+    def corrected(self, output: np.ndarray, extremes: list[np.ndarray]) -> np.ndarray:
+        """`extremes` are the least and the greatest of each whole neighbourhood in the tile."""
+        original = self._tile.data[self._inside]
+        result = self._group.transform.corrected(original, self._correction(output))
+        least, greatest = (planes[self._in_tile(-NEIGHBOURHOOD)] for planes in extremes)
+        _clip(result, least, greatest)
+        if self._treatment.keeps_flux:
+            is_corrected = None if self._trust is None else self._trust > 0
+            result = flux.restored_flux(result, self._tile.light[self._inside], is_corrected)
+            _clip(result, least, greatest)
 
         to_round = _part(self._rounded, self._worked)
-        result = self._in_result_type(result[to_round], original[to_round])
-        kept = self.rows, self.columns
-        result = result[_part(kept, self._rounded)]
-        if self._trust is None and self.group.series.no_data is None:
+        result = self._in_result_type(result[to_round], original[to_round])[_part(self._kept, self._rounded)]
+        if self._trust is None and self._group.series.no_data is None:
             return result
-        stored = self.group.read(self.frame, *(slice(span.kept.start, span.kept.stop) for span in kept))
-        unchanged = self.treatment.depth.converted(stored.transpose(2, 0, 1))
+        stored = self._group.read(self._tile.frame, *(slice(span.kept.start, span.kept.stop) for span in self._kept))
+        unchanged = self._treatment.depth.converted(stored.transpose(2, 0, 1))
         self._step_off_no_data(result, unchanged)
-        return result if self._trust is None else np.where(self._trust[_part(kept, self._worked)], result, unchanged)
+        if self._trust is None:
+            return result
+        return np.where(self._trust[_part(self._kept, self._worked)], result, unchanged)
 
     def _widened(self, margin: int) -> tuple[Span, Span]:
-        series = self.group.series
-        rows = self.rows.widened(margin, rounding.SQUARE, series.height)
-        return rows, self.columns.widened(margin, rounding.SQUARE, series.width)
+        series = self._group.series
+        rows, columns = self._kept
+        rows = rows.widened(margin, rounding.SQUARE, series.height)
+        return rows, columns.widened(margin, rounding.SQUARE, series.width)
 
-    def _in_result_type(self, result: np.ndarray, original: np.ndarray) -> np.ndarray:
-        depth = self.treatment.depth
-        result = depth.scaled(result)
-        # Missing values, and 64-bit integers at their limit, are restored afterwards.
-        with np.errstate(invalid="ignore", over="ignore"):
-            if depth.dtype.kind == "f":
-                return result.astype(depth.dtype, copy=False)
-            if self.treatment.rounds_to_nearest:
-                return np.rint(result).astype(depth.dtype)
-            rows, columns = (span.kept for span in self._rounded)
-            limits = rounding.thresholds(rows, columns, self.frame, self.group.channels.start)
-            rounded = rounding.round_keeping_mean(result, depth.scaled(original), limits, self.treatment.is_colour)
-            return rounded.astype(depth.dtype)
+    def _in_tile(self, offset: int) -> tuple[slice, slice, slice]:
+        return np.s_[:, self._worked[0].within_fed(offset), self._worked[1].within_fed(offset)]
 
     def _correction(self, output: np.ndarray) -> np.ndarray:
         """What to add to the part that is worked on, in network units."""
-        strength = self.treatment.strength
-        count = self.group.channel_count
-        output = output[self._inside]
-        if len(output) != count:
-            output = output.mean(axis=0, keepdims=True)
-        correction = output - self.fed[self._inside][:count]
+        strength = self._treatment.strength
+        correction = output[self._inside] - self._tile.unit[self._inside]
         if not np.isfinite(correction.sum()):
             raise TmbsnError("the model gave values that are not numbers; its weights may be damaged")
-        if count == 3 and strength.luma != strength.chroma:
+        if len(correction) == 3 and strength.luma != strength.chroma:
             brightness = np.einsum("c,chw->hw", LUMA_WEIGHTS, correction)
             correction = strength.chroma * correction + (strength.luma - strength.chroma) * brightness
         elif strength.luma != 1:
@@ -150,18 +131,36 @@ class Tile:
             correction *= self._trust
         return correction
 
-    def _extremes_nearby(self) -> tuple[np.ndarray, np.ndarray]:
-        around = self._data[:, self._worked[0].within_fed(NEIGHBOURHOOD), self._worked[1].within_fed(NEIGHBOURHOOD)]
-        return sliding(np.fmin, around, NEIGHBOURHOOD), sliding(np.fmax, around, NEIGHBOURHOOD)
+    def _in_result_type(self, result: np.ndarray, original: np.ndarray) -> np.ndarray:
+        treatment = self._treatment
+        depth = treatment.depth
+        result = depth.scaled(result)
+        # Missing values, and 64-bit integers at their limit, are restored afterwards.
+        with np.errstate(invalid="ignore", over="ignore"):
+            if depth.dtype.kind == "f":
+                return result.astype(depth.dtype, copy=False)
+            if treatment.rounds_to_nearest:
+                return np.rint(result).astype(depth.dtype)
+            rows, columns = (span.kept for span in self._rounded)
+            frame = 0 if treatment.is_colour else self._tile.frame  # so that a film's sky does not flicker
+            limits = rounding.thresholds(rows, columns, frame, self._group.channels.start)
+            rounded = rounding.round_keeping_mean(result, depth.scaled(original), limits, treatment.is_colour)
+            return rounded.astype(depth.dtype)
 
     def _step_off_no_data(self, result: np.ndarray, original: np.ndarray) -> None:
         """Move data that landed on the no-data value to the next value on its own side."""
-        landed = self.group.series.is_no_data(result)
+        landed = self._group.series.is_no_data(result)
         marker, towards = result[landed], original[landed]
         if result.dtype.kind == "f":
             result[landed] = np.nextafter(marker, towards)
         else:
             result[landed] = marker + (towards > marker) - (towards < marker)
+
+
+def _clip(values: np.ndarray, least: np.ndarray, greatest: np.ndarray) -> None:
+    """In place. `np.clip` takes several times as long with arrays for bounds."""
+    np.maximum(values, least, out=values)
+    np.minimum(values, greatest, out=values)
 
 
 def _part(inner: tuple[Span, Span], outer: tuple[Span, Span]) -> tuple[slice, slice, slice]:

@@ -5,6 +5,7 @@ import numpy as np
 from tmbsn.images.transform import HEADROOM
 
 _REACH = 0.5 + 2 * HEADROOM  # from mid-grey to where a value is no longer corrected
+_CACHED_BYTES = 1 << 18
 
 
 def trust(unit: np.ndarray) -> np.ndarray:
@@ -66,10 +67,17 @@ def sliding(extreme: np.ufunc, planes: np.ndarray, radius: int) -> np.ndarray:
     """The minimum or maximum over every whole square window. Doubling the window makes this a few cheap passes."""
     if planes.dtype == np.float16:  # which NumPy compares one value at a time
         planes = planes.astype(np.float32)
-    size, window = 1, 2 * radius + 1
-    while size < window:
-        step = min(size, window - size)
-        planes = extreme(planes[:, step:], planes[:, :-step])
-        planes = extreme(planes[:, :, step:], planes[:, :, :-step])
-        size += step
-    return planes
+    count, height, width = planes.shape
+    window = 2 * radius + 1
+    steps = np.diff(np.minimum(2 ** np.arange(window.bit_length() + 1), window)).tolist()
+    distances = [step * stride for stride in (width, 1) for step in steps]
+    # As one long line, since NumPy is slow to start on each row. Windows that run over an edge are cut off at the end.
+    line = planes.ravel()
+    result = np.empty_like(line)
+    reach = sum(distances)
+    for start in range(0, len(line) - reach, _CACHED_BYTES // line.itemsize):
+        part = line[start : start + _CACHED_BYTES // line.itemsize + reach]
+        for distance in distances:
+            part = extreme(part[:-distance], part[distance:])
+        result[start : start + len(part)] = part
+    return result.reshape(count, height, width)[:, : height - 2 * radius, : width - 2 * radius]

@@ -8,8 +8,8 @@ from tmbsn.errors import TmbsnError
 from tmbsn.images.anscombe import DEVIATION, network_input
 from tmbsn.images.colour_filters import RGGB
 from tmbsn.images.sensor import around, index
-from tmbsn.inference.correction import Strength
 from tmbsn.inference.engine import Engine
+from tmbsn.inference.strength import Strength
 from tmbsn.inference.tiles import plan_tiles
 from tmbsn.noise.mosaic import MeasuredMosaic
 from tmbsn.noise.sensor_noise import SensorNoise

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tmbsn.errors import TmbsnError
 from tmbsn.images.find import StrPath
 from tmbsn.images.series import ChannelGroup
@@ -37,15 +35,9 @@ class NoiseSetting:
                 "use the default model, or lower `strength`"
             )
 
-    def levels(self, group: ChannelGroup, engine: Engine) -> np.ndarray | None:
-        """What `engine` takes beside each tile of `group`."""
-        if engine.takes_mosaic:
-            raise TmbsnError("this model takes only camera raws that are not yet demosaiced; use the default model")
-        self.check(engine)
-        if not engine.takes_profile:
-            return None
+    def curves(self, group: ChannelGroup) -> NoiseCurves:
         curves = measure_curves(group) if self.profile is None else _curves_for(group, self.profile)
-        return curves.to_unit(group.transform) * np.float32(self.factor)
+        return curves.scaled(self.factor)
 
 
 AS_MEASURED = NoiseSetting()

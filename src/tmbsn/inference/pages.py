@@ -1,5 +1,6 @@
 """Denoise series, and the pages of a decoded file, in place."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,13 +8,13 @@ from numpy.typing import DTypeLike
 
 from tmbsn.images import Page, Series
 from tmbsn.images.depth import Depth, result_type, retype
-from tmbsn.images.series import ALL
 from tmbsn.images.stacks import stack_pages
-from tmbsn.inference.arrays import TILE_PIXELS, Advance, denoise_region
-from tmbsn.inference.channels import Channels, checked_channels
-from tmbsn.inference.correction import FULL_STRENGTH, Strength
+from tmbsn.inference.arrays import TILE_PIXELS, Advance, SeriesDenoiser
 from tmbsn.inference.engine import Engine, open_engine
+from tmbsn.inference.measuring import Channels, Measurement, checked_channels, measure
+from tmbsn.inference.merging import checked_frames
 from tmbsn.inference.noise_setting import AS_MEASURED, NoiseSetting
+from tmbsn.inference.strength import FULL_STRENGTH, Strength
 from tmbsn.models import ModelSource, load_model
 
 # Larger tiles waste less on overlap. With this much for the network, a 24 MP photo stays under 1 GB.
@@ -34,6 +35,7 @@ class Denoiser:
     threads: int | None = None
     channels: Channels = "auto"
     dtype: np.dtype | None = None  # of results; by default each input's own
+    frames: int = 1
 
     @classmethod
     def open(
@@ -45,9 +47,11 @@ class Denoiser:
         noise.check(engine)
         return cls(engine, strength, tile_pixels, noise, model, device, threads)
 
-    def with_options(self, channels: Channels, dtype: DTypeLike | None) -> "Denoiser":
+    def with_options(self, channels: Channels, dtype: DTypeLike | None, frames: int) -> "Denoiser":
         """With these as a caller gave them, checked."""
-        return replace(self, channels=checked_channels(channels), dtype=result_type(dtype))
+        return replace(
+            self, channels=checked_channels(channels), dtype=result_type(dtype), frames=checked_frames(frames)
+        )
 
     def clean(self, pages: list[Page], advance: Advance = lambda values: None) -> None:
         """Pages whose sample type changes get new arrays."""
@@ -58,29 +62,17 @@ class Denoiser:
 
     def clean_series(self, series: Series, advance: Advance = lambda values: None, out: Series | None = None) -> None:
         """Into `out`, or else in place."""
-        # Each channel group is measured for the first frame, and so before any frame has changed.
-        for frame in range(series.frame_count):
-            (out or series).write(frame, self.region(series, frame, advance=advance))
+        denoiser = self.for_series(series, self.measure(series), Depth.of(series, self.dtype))
+        waiting: deque[tuple[int, np.ndarray]] = deque()  # a frame is not replaced while a later one may read it
+        for frame in series.lines.ravel().tolist():
+            waiting.append((frame, denoiser.region(frame, advance=advance)))
+            if len(waiting) == self.frames:
+                (out or series).write(*waiting.popleft())
+        while waiting:
+            (out or series).write(*waiting.popleft())
 
-    def region(
-        self,
-        series: Series,
-        frame: int,
-        rows: slice = ALL,
-        columns: slice = ALL,
-        advance: Advance = lambda values: None,
-    ) -> np.ndarray:
-        """`denoise_region` with these settings."""
-        return denoise_region(
-            series,
-            self.engine,
-            self.strength,
-            noise=self.noise,
-            channels=self.channels,
-            dtype=self.dtype,
-            frame=frame,
-            rows=rows,
-            columns=columns,
-            tile_pixels=self.tile_pixels,
-            advance=advance,
-        )
+    def measure(self, series: Series) -> list[Measurement]:
+        return measure(series, self.engine, self.strength, self.noise, self.channels, self.frames)
+
+    def for_series(self, series: Series, measurements: list[Measurement], depth: Depth) -> SeriesDenoiser:
+        return SeriesDenoiser(series, measurements, self.engine, self.strength, depth, self.tile_pixels, self.frames)

@@ -19,12 +19,12 @@ from tmbsn.images.formats.raw import Raw
 from tmbsn.images.thumbnails import reduced
 from tmbsn.images.transform import IDENTITY
 from tmbsn.inference.arrays import denoise_region
-from tmbsn.inference.correction import Strength
 from tmbsn.inference.engine import Engine
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.raws import RawPreview, sensor_denoiser
 from tmbsn.inference.recent import RecentArrays
+from tmbsn.inference.strength import Strength
 from tmbsn.models import ModelSource
 from tmbsn.noise.measurement import measure_curves
 from tmbsn.noise.profile import NoiseCurves

@@ -4,20 +4,24 @@ A value is rounded up if its fraction is over a threshold. Thresholds are spread
 the place, so a tile, a preview and the whole image agree. Where they would only add noise, the nearest is taken.
 """
 
-from functools import cache
+import math
+from functools import cache, lru_cache
 
 import numpy as np
 
 SQUARE = 8  # the choice between the two is made for each square of this many pixels a side
+_PICTURE_STEP = 4  # between the pixels by which a picture's square is judged
 _PATTERN_LEVELS = 8
 _PATTERN_SIDE = 2**_PATTERN_LEVELS
 
 
 def thresholds(rows: range, columns: range, frame: int, channel: int) -> np.ndarray:
     """HxW values between 0 and 1. Frames and channels get unrelated ones, so that rounding correlates none of them."""
-    down, across = np.random.default_rng([frame, channel]).integers(_PATTERN_SIDE // 2, size=2) * 2
-    strip = _pattern().take(np.array(columns) + across, axis=1, mode="wrap")
-    return strip.take(np.array(rows) + down, axis=0, mode="wrap")
+    down, across = _pattern_offset(frame, channel)
+    top = (rows.start + down) % _PATTERN_SIDE
+    left = (columns.start + across) % _PATTERN_SIDE
+    repeats = (math.ceil(len(part) / _PATTERN_SIDE) + 1 for part in (rows, columns))
+    return _repeated_pattern(*repeats)[top : top + len(rows), left : left + len(columns)]
 
 
 def round_keeping_mean(values: np.ndarray, original: np.ndarray, limits: np.ndarray, only_smooth: bool) -> np.ndarray:
@@ -26,19 +30,30 @@ def round_keeping_mean(values: np.ndarray, original: np.ndarray, limits: np.ndar
     A square of the `original` that has detail, and in which no value moved by half a level, comes back as it was.
     With `only_smooth`, thresholds are used only where bands would show, which is enough for a picture.
     """
-    nearest = np.rint(values)
-    is_changed = _by_square(np.logical_or, nearest != original).any(axis=0)
-    uses_limits = is_changed | (_ranges(original) == 0).all(axis=0)
+    step = _PICTURE_STEP if only_smooth else 1
+    side = SQUARE // step
+    new, old = (np.ascontiguousarray(planes[:, ::step, ::step]) for planes in (values, original))
+    is_changed = _by_square(np.logical_or, (np.rint(new) != old).any(axis=0, keepdims=True), side)[0]
+    uses_limits = is_changed | (_ranges(old, side) == 0).all(axis=0)
     if only_smooth:
-        uses_limits = uses_limits & (_ranges(values) < 1)
+        uses_limits &= (_ranges(new, side) < 1).any(axis=0)
     if not uses_limits.any():
-        return nearest
+        return np.rint(values)
     height, width = limits.shape
-    by_pixel = uses_limits.repeat(SQUARE, axis=-1).repeat(SQUARE, axis=-2)[..., :height, :width]
-    dithered = np.floor(values)
-    dithered += values - dithered > limits
-    np.copyto(nearest, dithered, where=by_pixel)
-    return nearest
+    by_pixel = uses_limits.repeat(SQUARE, axis=1).repeat(SQUARE, axis=0)[:height, :width]
+    rounded = np.floor(values)
+    rounded += values - rounded > np.where(by_pixel, limits, np.float32(0.5))
+    return rounded
+
+
+@lru_cache(maxsize=16)
+def _pattern_offset(frame: int, channel: int) -> list[int]:
+    return (np.random.default_rng([frame, channel]).integers(_PATTERN_SIDE // 2, size=2) * 2).tolist()
+
+
+@lru_cache(maxsize=4)
+def _repeated_pattern(down: int, across: int) -> np.ndarray:
+    return np.tile(_pattern(), (down, across))
 
 
 @cache
@@ -53,16 +68,16 @@ def _pattern() -> np.ndarray:
     return ((ranks + 0.5) / ranks.size).astype(np.float32)
 
 
-def _ranges(planes: np.ndarray) -> np.ndarray:
-    return _by_square(np.maximum, planes) - _by_square(np.minimum, planes)
+def _ranges(planes: np.ndarray, side: int) -> np.ndarray:
+    return _by_square(np.maximum, planes, side) - _by_square(np.minimum, planes, side)
 
 
-def _by_square(combine: np.ufunc, planes: np.ndarray) -> np.ndarray:
+def _by_square(combine: np.ufunc, planes: np.ndarray, side: int) -> np.ndarray:
     """One value for each square of CxHxW `planes`. Those at the far edges may be smaller."""
     for _ in range(2):
-        combined = planes[:, ::SQUARE].copy()
-        for offset in range(1, SQUARE):
-            rows = planes[:, offset::SQUARE]
+        combined = planes[:, ::side].copy(order="K")
+        for offset in range(1, side):
+            rows = planes[:, offset::side]
             combine(combined[:, : rows.shape[1]], rows, out=combined[:, : rows.shape[1]])
         planes = combined.swapaxes(1, 2)
     return planes

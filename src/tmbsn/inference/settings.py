@@ -20,6 +20,7 @@ class Settings:
     precision: str = "auto"
     channels: str = "auto"
     depth: str = "unchanged"
+    frames: int = 1
 
     @classmethod
     def of(cls, model: Model, denoiser: Denoiser) -> "Settings":
@@ -30,9 +31,16 @@ class Settings:
         profile = None
         if noise.profile is not None:
             profile = f"{zlib.crc32(json.dumps(noise.profile.to_dict()).encode()):08x}"
-        depth = cls.depth if denoiser.dtype is None else denoiser.dtype.name
-        precision = model.card.precision
-        return cls(f"{model.checksum:08x}", amount, f"{noise.factor:g}", profile, precision, denoiser.channels, depth)
+        return cls(
+            model=f"{model.checksum:08x}",
+            strength=amount,
+            noise=f"{noise.factor:g}",
+            profile=profile,
+            precision=model.card.precision,
+            channels=denoiser.channels,
+            depth=cls.depth if denoiser.dtype is None else denoiser.dtype.name,
+            frames=denoiser.frames,
+        )
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """Those of the recorded settings that are not these, in words."""

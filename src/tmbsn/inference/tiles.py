@@ -17,15 +17,20 @@ class Span:
     fed: range
     kept: range
 
-    def within_fed(self, margin: int = 0) -> slice:
-        """The kept pixels, and `margin` more on each side, as an index into the fed ones."""
-        return slice(self.kept.start - self.fed.start - margin, self.kept.stop - self.fed.start + margin)
+    def within_fed(self, offset: int = 0) -> slice:
+        """The kept pixels, as an index into the fed ones that is moved by `offset`."""
+        return slice(self.kept.start - self.fed.start + offset, self.kept.stop - self.fed.start + offset)
 
     def widened(self, margin: int, grid: int, length: int) -> "Span":
         """This span keeping whole steps of a `grid`, and `margin` more on each side, as far as the image goes."""
         start = self.kept.start // grid * grid - margin
         stop = _round_up(self.kept.stop, grid) + margin
         return Span(self.fed, range(max(start, 0), min(stop, length)))
+
+    def strips(self, length: int) -> list["Span"]:
+        """This span, cut at every multiple of `length`."""
+        cuts = range(_round_up(self.kept.start + 1, length), self.kept.stop, length)
+        return [Span(self.fed, range(*ends)) for ends in pairwise([self.kept.start, *cuts, self.kept.stop])]
 
     def within(self, region: range) -> slice:
         """The kept pixels, as an index into a `region` of the image."""

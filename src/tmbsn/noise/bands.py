@@ -7,6 +7,8 @@ components add up to that of one channel's noise.
 
 import numpy as np
 
+from tmbsn.images.filters import halved
+
 COMPONENTS = ("luma", "chroma")
 # Band k is the variation among the means of squares of this many pixels a side, within squares of twice that.
 SCALES = (1, 2, 4, 8)
@@ -32,15 +34,21 @@ def true_levels(noisy: np.ndarray, clean: np.ndarray) -> np.ndarray:
 
     levels = np.empty(SHAPE, np.float32)
     for band in range(len(SCALES)):
-        coarser = _halved(planes)
-        variances = (_halved(planes**2) - coarser**2).clip(0)
+        coarser = halved(planes)
+        variances = (halved(planes**2) - coarser**2).clip(0)
         planes = coarser
-        brightness = _halved(brightness)
-        has_noise = _halved(has_noise)
+        brightness = halved(brightness)
+        has_noise = halved(has_noise)
         counts = by_knot(has_noise, brightness) + 1e-30
         levels[0, band] = by_knot(variances[0], brightness) / counts
         levels[1, band] = by_knot(variances[1:].mean(0), brightness) / counts
     return np.sqrt(levels)
+
+
+def variances_of_means(levels: np.ndarray, side: int) -> np.ndarray:
+    """Of a channel's mean over a square whose `side` is one of the scales, at each knot."""
+    by_band = np.square(levels).sum(0)
+    return by_band[SCALES.index(side) :].sum(0) + by_band[-1] / 3  # coarser still, noise is taken to be white
 
 
 def nearest_knot(brightness: np.ndarray) -> np.ndarray:
@@ -52,8 +60,3 @@ def by_knot(values: np.ndarray, brightness: np.ndarray) -> np.ndarray:
     sums = np.bincount(nearest_knot(brightness).ravel(), values.ravel(), KNOTS)
     distances = np.abs(np.subtract.outer(np.arange(KNOTS), np.arange(KNOTS)))
     return _LEAK**distances @ sums
-
-
-def _halved(planes: np.ndarray) -> np.ndarray:
-    rows = planes[..., ::2, :] + planes[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) / 4

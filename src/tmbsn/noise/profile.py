@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -64,6 +64,9 @@ class NoiseCurves:
     def deviation(self) -> float:
         """Of a channel's whole noise, over the picture."""
         return float(np.linalg.norm(self.typical_levels))
+
+    def scaled(self, factor: float) -> "NoiseCurves":
+        return replace(self, levels=self.levels * factor)
 
     def _levels_at(self, brightness: np.ndarray) -> np.ndarray:
         # Photon noise is linear in its variance.

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tmbsn.errors import TmbsnError
-from tmbsn.inference.correction import Strength
 from tmbsn.inference.noise_setting import NoiseSetting
+from tmbsn.inference.strength import Strength
 
 _DIGITS = 4  # of a product of two sliders, so that a command can give it exactly
 
