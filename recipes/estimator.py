@@ -29,10 +29,11 @@ from tmbsn.training.recipe import Recipe
 from tmbsn.training.views import to_array
 
 SIDE = 256
-SIMULATED = 24_000
+SIMULATED = 22_000
+COLLAGE = Chance(0.6)  # a whole photo has more variety than any one square of it
 NEARLY_CLEAN = Chance(0.22)  # far more often than for a student, since telling detail from noise is the hard part
 REAL_REPEATS = 3
-RECIPE = Recipe("NoiseEstimator", "l1", batch=48, crop=SIDE, steps=6000, rate=3e-3, hold=0.2)
+RECIPE = Recipe("NoiseEstimator", "l1", batch=48, crop=SIDE, steps=8000, rate=3e-3, hold=0.2)
 FEWEST_CELLS = 24  # a step sees a random choice of each picture's cells
 ABSENT_KNOT_WEIGHT = 0.01
 
@@ -42,10 +43,15 @@ def simulated_pairs(folder: Path) -> Iterator[Pair]:
     photos = Dataset(TrainingImage.of(each, torch.device("cpu")) for each in pixels)
     rng = np.random.default_rng(0)
 
-    def squares(side: int) -> np.ndarray:
+    def one_photo(side: int) -> np.ndarray:
         return to_array(photos.square(side, rng))
 
+    def collage(side: int) -> np.ndarray:
+        pieces = [one_photo((side + 1) // 2) for _ in range(4)]
+        return np.vstack([np.hstack(pieces[:2]), np.hstack(pieces[2:])])[:side, :side]
+
     for _ in range(SIMULATED):
+        squares = collage if COLLAGE(rng) else one_photo
         yield as_saved(nearly_clean(squares, SIDE, rng), rng) if NEARLY_CLEAN(rng) else any_noise(squares, SIDE, rng)
 
 
@@ -66,7 +72,7 @@ def examples(pairs: Iterator[Pair], estimator: NoiseEstimator) -> list[Tensor]:
         shares = by_knot(np.ones_like(brightness), brightness) / brightness.size
         weights = np.sqrt(shares) + ABSENT_KNOT_WEIGHT
         log_levels = np.log(true_levels(noisy, clean) + FLOOR)
-        rows.append((estimator.statistics(cells).numpy(), log_levels, weights / weights.sum()))
+        rows.append((estimator.statistics(cells).numpy().copy(), log_levels, weights / weights.sum()))
     return [torch.from_numpy(np.stack(column)).float() for column in zip(*rows, strict=True)]
 
 
@@ -99,6 +105,6 @@ if not kept.exists():
 real = examples(real_pairs(data / "sidd-train/noisy", model), estimator)
 columns = zip(torch.load(kept), real, strict=True)
 train(estimator, *(torch.cat([simulated, *[each] * REAL_REPEATS]) for simulated, each in columns))
-cells = Input(torch.zeros(5, 3, CELL, CELL), {0: torch.export.Dim.DYNAMIC})
+cells = Input(torch.zeros(200, 3, CELL, CELL), {0: torch.export.Dim.DYNAMIC})
 # Unoptimised, so that the weights keep their names and an export can take them back.
 (work / "estimator.onnx").write_bytes(trace(estimator, {"cells": cells}, optimise=False).SerializeToString())

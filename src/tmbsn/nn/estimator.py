@@ -10,6 +10,8 @@ from tmbsn.noise.bands import CELL, COMPONENTS, KNOTS, SCALES
 
 _LEVELS = len(COMPONENTS) * len(SCALES)
 _HEADS = 4
+_GROUP = 64  # cells: as many as a picture has in training
+_RARITY = 2.0
 _IGNORED = -1e4  # as a logit
 _TYPICAL_LOG_LEVEL = math.log(2 / 255)
 
@@ -34,13 +36,23 @@ class NoiseEstimator(nn.Module):
         self.refine = _perceptron(len(COMPONENTS) * (width + 2) + width + _LEVELS + 1, width, _LEVELS)
 
     def forward(self, cells: Tensor) -> Tensor:
-        """The levels of a `NoiseProfile`, for Nx3x32x32 cells in network units."""
-        return (self.log_levels(self.statistics(cells)[None])[0].exp() - FLOOR).clamp(min=0)
+        """The levels of a `NoiseProfile`, for Nx3x32x32 cells in network units.
+
+        The cells are dealt into groups that are judged apart, so that a few odd cells cannot decide for all.
+        """
+        count = cells.shape[0]
+        groups = (count + _GROUP - 1) // _GROUP
+        dealt = torch.arange(groups)[:, None] + groups * torch.arange(_GROUP)
+        statistics = self.statistics(cells)[dealt % torch.scalar_tensor(count, dtype=torch.int64)]
+        levels = (self.log_levels(statistics).exp() - FLOOR).clamp(min=0)
+        # At a rare brightness, only the groups that have it count.
+        shares = (-_RARITY * _knot_distances(statistics)).exp().sum(-1).clamp(1e-30, 1.0)[:, None, None]
+        return (levels * shares).sum(0) / shares.sum(0)
 
     def log_levels(self, statistics: Tensor) -> Tensor:
         """From BxNxF statistics of each picture's cells to Bx2x4x12 logarithms of its levels plus `FLOOR`."""
         own_levels = statistics[..., :_LEVELS] - _TYPICAL_LOG_LEVEL
-        position = statistics[..., _LEVELS : _LEVELS + 1].clamp(0, 1).sqrt()
+        position = _position(statistics)
         # A border, a mask or a blown highlight says nothing about the rest.
         is_still = statistics[..., :1] < math.log(FLOOR) + 1e-3
         prior = is_still * _IGNORED
@@ -50,8 +62,7 @@ class NoiseEstimator(nn.Module):
         corrections, logits = self.read(features).split([_LEVELS, len(COMPONENTS)], -1)
 
         knots = torch.linspace(0, 1, KNOTS, device=statistics.device)[:, None]
-        distance = (position.transpose(1, 2) - knots).abs() * (KNOTS - 1)
-        nearness = -self.log_falloff.exp() * distance  # BxKxN
+        nearness = -self.log_falloff.exp() * _knot_distances(statistics)
         weights = ((logits + prior).transpose(1, 2)[:, :, None] + nearness[:, None]).softmax(-1)  # Bx2xKxN
         readings = (own_levels + corrections).unflatten(-1, (len(COMPONENTS), -1)).transpose(1, 2)
         pooled = _by_knot(weights @ readings)
@@ -79,6 +90,17 @@ class _Comparison(nn.Module):
         weights = (self.weigh(features) + prior).softmax(1)
         summary = self.summarise((weights.transpose(1, 2) @ features).flatten(1))
         return features + self.update(self.own(features) + summary[:, None])
+
+
+def _position(statistics: Tensor) -> Tensor:
+    """BxNx1: each cell's brightness, on the scale on which knots are evenly spaced from 0 to 1."""
+    return statistics[..., _LEVELS : _LEVELS + 1].clamp(0, 1).sqrt()
+
+
+def _knot_distances(statistics: Tensor) -> Tensor:
+    """BxKxN, in knots."""
+    knots = torch.arange(KNOTS, device=statistics.device)[:, None]
+    return (_position(statistics).transpose(1, 2) * (KNOTS - 1) - knots).abs()
 
 
 def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -38,13 +38,22 @@ class LumaReduction:
     fine_share = Uniform(0.25, 1)
     fine_width = Uniform(0.4, 0.95)
     coarse_width = Uniform(1, 2)
-    more_at_edges = Uniform(0, 1.2)
+    more_at_edges = Uniform(0, 1.6)
     edge_slope = 0.02  # from pixel to pixel
     raggedness = Uniform(0, 0.35)  # pixels by which demosaicing and shake move an edge
     ragged_width = Uniform(0.3, 1)
     bilateral = Chance(0.6)
     bilateral_reach = Uniform(0.7, 3)  # deviations of the grain
     bilateral_share = Uniform(0.3, 0.9)
+
+
+class Contrast:
+    """An editor's levels and curves. They flatten the noise of shadows and highlights, or clip it away."""
+
+    black = Uniform(0, 0.3)  # of the way from the darkest parts to the brightest
+    white = Uniform(0.75, 1)
+    least_range = 0.4
+    s_curve = Uniform(0, 1)
 
 
 class Jpeg:
@@ -78,6 +87,20 @@ def smooth_and_sharpen(pair: Pair, rng: Generator) -> Pair:
         lumas = [sharpen(each, radius, amount) for each in lumas]
     noisy[..., 0], clean[..., 0] = lumas
     return Pair(*(cv2.cvtColor(image, cv2.COLOR_YCrCb2RGB).clip(0, 1) for image in (noisy, clean)))
+
+
+def raise_contrast(pair: Pair, rng: Generator) -> Pair:
+    darkest, brightest = np.quantile(pair.clean[::8, ::8], [0.02, 0.98]).tolist()
+    black = darkest + Contrast.black(rng) * (brightest - darkest)
+    white = Contrast.white(rng)
+    black = min(black, white - Contrast.least_range)
+    s_curve = Contrast.s_curve(rng)
+
+    def graded(image: np.ndarray) -> np.ndarray:
+        levelled = ((image - black) / (white - black)).clip(0, 1)
+        return levelled + s_curve * levelled * (1 - levelled) * (2 * levelled - 1)
+
+    return Pair(graded(pair.noisy), graded(pair.clean))
 
 
 def resize(pair: Pair, size: int) -> Pair:

@@ -23,7 +23,7 @@ class NearlyClean:
     sharpening = Uniform(0.2, 1.8)
     sharpening_radius = Uniform(0.6, 1.5)
     grainy = Chance(0.45)
-    grain = Uniform(0.3 / 255, 2.8 / 255)
+    grain = Uniform(0.3 / 255, 1.7 / 255)
     grain_width = Uniform(0.3, 0.8)
     colour_grain = Uniform(0.1, 0.7)  # of the grain
     compressed = Chance(0.35)
@@ -41,13 +41,17 @@ class DevelopedRaw:
 
 class CameraJpeg:
     soft = Chance(0.75)
-    gain = LogUniform(1.2e-4, 8e-3)
+    gain = LogUniform(8e-5, 8e-3)
     compressed = Chance(0.85)
 
 
 class Resized:
     chance = Chance(0.18)
     zoom = LogUniform(0.55, 2.8)
+
+
+class Edited:
+    chance = Chance(0.15)
 
 
 class Film:
@@ -129,7 +133,7 @@ def heavy_compression(photos: Squares, size: int, rng: Generator) -> Pair:
 def developed_raw(photos: Squares, size: int, rng: Generator) -> Pair:
     clean = any_scene(photos, _size_before_resizing(size, rng), DevelopedRaw.soft(rng), rng)
     pair = finishing.resize(Pair(sensor.develop(clean, DevelopedRaw.gain(rng), rng), clean), size)
-    return _compressed(pair, rng) if DevelopedRaw.compressed(rng) else pair
+    return _edited_and_saved(pair, DevelopedRaw.compressed, rng)
 
 
 def camera_jpeg(photos: Squares, size: int, rng: Generator) -> Pair:
@@ -137,7 +141,7 @@ def camera_jpeg(photos: Squares, size: int, rng: Generator) -> Pair:
     # A camera smooths before its tone curve, and its JPEG's brightness is what the photographer saw and chose.
     noisy = sensor.develop(clean, CameraJpeg.gain(rng), rng, centred=True)
     pair = finishing.resize(finishing.smooth_and_sharpen(Pair(noisy, clean), rng), size)
-    return _compressed(pair, rng) if CameraJpeg.compressed(rng) else pair
+    return _edited_and_saved(pair, CameraJpeg.compressed, rng)
 
 
 def film(photos: Squares, size: int, rng: Generator) -> Pair:
@@ -156,7 +160,7 @@ def film(photos: Squares, size: int, rng: Generator) -> Pair:
         noise += Film.blotches(rng) * blotches
     noise *= np.exp(Film.brightness_slope(rng) * (as_grey(clean)[..., None] - 0.5))
     pair = Pair((clean + noise).clip(0, 1), clean)
-    return _compressed(pair, rng) if Film.compressed(rng) else pair
+    return _edited_and_saved(pair, Film.compressed, rng)
 
 
 def photon_counting(photos: Squares, size: int, rng: Generator) -> Pair:
@@ -209,8 +213,10 @@ def _size_before_resizing(size: int, rng: Generator) -> int:
     return 2 * math.ceil(size / Resized.zoom(rng) / 2) if Resized.chance(rng) else size
 
 
-def _compressed(pair: Pair, rng: Generator) -> Pair:
-    return Pair(finishing.compress(pair.noisy, rng), pair.clean)
+def _edited_and_saved(pair: Pair, compressed: Chance, rng: Generator) -> Pair:
+    if Edited.chance(rng):
+        pair = finishing.raise_contrast(pair, rng)
+    return Pair(finishing.compress(pair.noisy, rng), pair.clean) if compressed(rng) else pair
 
 
 def _mean_after_clipping(clean: np.ndarray, noise: np.ndarray, width: float = 8) -> np.ndarray:
