@@ -85,6 +85,7 @@ class MeanEngine:
         self.channels, self.alignment, self.radius = channels, alignment, radius
         self.batch_pixels = 0
         self.takes_profile = self.takes_mosaic = False
+        self.noise_floor = None
         self.shapes: list[tuple[int, ...]] = []
 
     def run(self, batch: np.ndarray, levels=None) -> np.ndarray:

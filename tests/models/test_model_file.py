@@ -108,7 +108,7 @@ def test_a_newer_or_senseless_card_gets_one_line(saved, tmp_path, run_cli, chang
 def test_any_field_of_the_wrong_type_is_named(student, saved, tmp_path, rewrite):
     for name, right in student.card.to_dict().items():
         for wrong in [None, True, 2.5, "text", [[1]], {"key": "text"}]:
-            if type(wrong) is type(right) and name in ("architecture", "description", "options"):
+            if type(wrong) is type(right) and name in ("architecture", "description", "options", "outcome"):
                 continue
             with pytest.raises(TmbsnError, match=f"its {name} cannot be"):
                 read_model(rewrite(saved, tmp_path / "other.tmbsn", {name: wrong}))

@@ -83,12 +83,12 @@ def test_a_setting_that_a_checkpoint_lacks_takes_its_default(folder):
 def steps_of_fit(output, **changes):
     activities = []
     model = released_runs.fit(output, lambda spent, activity: activities.append(activity), **changes)
-    return model, [activity for activity in activities if activity.startswith("training")]
+    return model, [activity for activity in activities if not activity.startswith(("reading", "making"))]
 
 
 def test_a_stopped_fit_ends_as_it_would_have(folder, expected):
     model, steps = steps_of_fit(folder / "fitted.tmbsn")
-    assert steps == ["training the student"] * len(RESUMED_STEPS)
+    assert steps == ["learning from your images"] * len(RESUMED_STEPS)
     np.testing.assert_allclose(picture(model), expected["fitted"], atol=TOLERANCE)
     assert not (folder / "fitted.tmbsn.fitting").exists()
 

@@ -94,6 +94,40 @@ def test_a_resumed_run_equals_an_unbroken_one(folder, teacher, tmp_path, monkeyp
     assert steps == [4, 5, 6]
 
 
+def test_simulators_give_a_resumed_run_the_crops_of_an_unbroken_one(folder, tmp_path, monkeypatch, no_export):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+
+    def train(name, simulators, options):
+        return train_student((), (), tmp_path / name, STUDENT.updated(simulators=simulators), options, clean=folder)
+
+    unbroken = train("a", 2, RunOptions())
+    with pytest.raises(KeyboardInterrupt):
+        train("b", 2, stop_at(4))
+    with pytest.raises(TmbsnError, match=r"other settings \(simulators\)"):
+        train("b", 1, RunOptions())
+    steps = []
+    assert same_weights(unbroken, train("b", 2, RunOptions(report=lambda status: steps.append(status.step))))
+    assert steps == [4, 5, 6]
+    assert not same_weights(unbroken, train("c", 2, RunOptions(seed=1)))
+
+
+def test_an_int8_copy_gives_its_students_picture_until_that_is_trained_further(folder, tmp_path, noisy_scene):
+    def train(name, start, **settings):
+        return train_student((), (), tmp_path / name, STUDENT.updated(**settings), RunOptions(start_from=start), folder)
+
+    with pytest.raises(TmbsnError, match="needs a trained student"):
+        train("none", None, int8=True)
+    student = train("student", None, steps=40, rate=0.01, warmup_steps=0)
+    train("both", student, int8=True, rate=1e-4)
+    both = tmbsn.load_model(tmp_path / "both")
+    assert same_weights(both, student)
+    noisy = noisy_scene(48, 64, sigma=0.1)[0]
+    exact, rounded = (tmbsn.denoise(noisy, both, precision=precision) for precision in ("float32", "int8"))
+    assert 0 < np.std(rounded - exact) < 0.15 * np.std(noisy - exact)
+    further = train("further", both, steps=1)
+    assert further.int8_graph is None and "int8" not in further.card.precisions
+
+
 def test_a_killed_command_goes_on_from_its_checkpoint(folder, tmp_path, run_cli):
     (recipe := tmp_path / "tiny.toml").write_text("[teacher]\noptions = { widths = [4], head = [8] }\ncrop = 16\n")
     arguments = ["train", "teacher", folder, "-o", tmp_path / "t.tmbsn", "--recipe", recipe, "--threads", "1"]

@@ -1,6 +1,7 @@
 """`tmbsn fit`."""
 
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,9 @@ def fit(
     inputs: Inputs,
     output: ModelOutput,
     minutes: Annotated[float, typer.Option(metavar="N", help="How long to take, everything included.")] = 5,
+    reference: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A second shot or a clean image for each input, by name.")
+    ] = None,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Use no bundled weights.")] = False,
     device: Device = "auto",
     threads: Threads = None,
@@ -24,13 +28,15 @@ def fit(
     with progress_bar("Reading images", lines=True) as show:
 
         def report(spent: float, activity: str) -> None:
-            show(spent, text=f"{activity}, {timedelta(seconds=round(60 * minutes * (1 - spent)))} left")
+            left = timedelta(seconds=round(60 * minutes * (1 - spent)))
+            show(spent, text=f"{printable(activity)}; at most {left} left")
 
         try:
             model = fitting.fit(
                 inputs,
                 minutes,
                 output=output,
+                reference=reference,
                 from_scratch=from_scratch,
                 device=device,
                 threads=threads,
@@ -42,4 +48,5 @@ def fit(
                 typer.echo(printable(f"{output} holds the best model so far. The same command resumes the fit."))
             raise
     typer.echo(model.card.description)
+    typer.echo(model.card.outcome["advice"])
     typer.echo(printable(f"Saved {output} and {fitting.report_path(output)}"))

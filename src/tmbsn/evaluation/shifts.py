@@ -18,6 +18,7 @@ class _AtShift:
     index: int
     batch_pixels: int = 0
     takes_profile: bool = False
+    noise_floor: np.ndarray | None = None
     takes_mosaic: bool = False
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:

@@ -24,11 +24,16 @@ class Clock:
     def seconds_left(self) -> float:
         return max(0.0, self._end - time.monotonic())
 
+    @property
+    def spent(self) -> float:
+        """From 0 to 1."""
+        return 1 - self.seconds_left / self._total
+
     def deduct(self, seconds: float) -> None:
         """Count time that an earlier attempt spent."""
         self._end -= seconds
 
     def announce(self, activity: str) -> None:
-        self._on_progress(1 - self.seconds_left / self._total, activity)
+        self._on_progress(self.spent, activity)
         if self._should_stop():
             raise Stopped

@@ -26,6 +26,7 @@ _JPEG_GRID = 16
 
 Source = StrPath | np.ndarray
 Sources = Source | Sequence[Source]
+Reader = Callable[[Path | np.ndarray], list[Series]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,11 @@ def read_mosaic(path: Path) -> Sensor | None:
 
 
 def sample_blocks(
-    sources: Sources, max_values: int, max_bytes: int, on_series: Callable[[Visit], None] = lambda visit: None
+    sources: Sources,
+    max_values: int,
+    max_bytes: int,
+    on_series: Callable[[Visit], None] = lambda visit: None,
+    read: Reader = read_series,
 ) -> Sample:
     """Blocks that hold about `max_values` values, from images opened in a fixed random order up to `max_bytes`.
 
@@ -105,7 +110,7 @@ def sample_blocks(
         source = listed[index]
         name = str(source) if isinstance(source, Path) else f"array {index + 1}"
         try:
-            frames = _usable_frames(source, name)
+            frames = _usable_frames(read(source), name)
         except TmbsnError as error:
             sample.skipped.append(str(error))
             continue
@@ -167,8 +172,8 @@ class _Reservoir:
         return [block for _, block in sorted(self._heap, key=lambda entry: entry[0])]
 
 
-def _usable_frames(source: Path | np.ndarray, name: str) -> list[tuple[Series, int]]:
-    large = [series for series in read_series(source) if min(series.height, series.width) >= SMALLEST]
+def _usable_frames(found: list[Series], name: str) -> list[tuple[Series, int]]:
+    large = [series for series in found if min(series.height, series.width) >= SMALLEST]
     if not large:
         raise TmbsnError(f"{name}: too small to show its noise; each side needs {SMALLEST} pixels")
     frames = [(series, frame) for series in large for frame in range(series.frame_count) if _varies(series, frame)]

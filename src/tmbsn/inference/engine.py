@@ -25,6 +25,7 @@ class Engine(Protocol):
     radius: int
     batch_pixels: int
     takes_profile: bool
+    noise_floor: np.ndarray | None  # as on a fitted model's card
     takes_mosaic: bool
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray: ...

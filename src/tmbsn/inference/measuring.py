@@ -55,6 +55,7 @@ def measure(
         needs_noise = engine.takes_profile or frames > 1
         if needs_noise and group.channel_count not in (1, 3):
             raise TmbsnError(f"noise cannot be measured in {group.channel_count} channels together; use single frames")
-        return Measurement(group.channels, group.transform, noise.curves(group) if needs_noise else None)
+        curves = noise.curves(group, engine.noise_floor) if needs_noise else None
+        return Measurement(group.channels, group.transform, curves)
 
     return [measured(group) for group in series.groups(engine.channels)]

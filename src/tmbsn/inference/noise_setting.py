@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tmbsn.errors import TmbsnError
 from tmbsn.images.find import StrPath
 from tmbsn.images.series import ChannelGroup
 from tmbsn.inference.engine import Engine
+from tmbsn.noise.bands import raised_to
 from tmbsn.noise.measurement import measure_curves
 from tmbsn.noise.profile import NoiseCurves, NoiseProfile, describe_kind
 
@@ -35,8 +38,12 @@ class NoiseSetting:
                 "use the default model, or lower `strength`"
             )
 
-    def curves(self, group: ChannelGroup) -> NoiseCurves:
+    def curves(self, group: ChannelGroup, floor: np.ndarray | None) -> NoiseCurves:
+        """`floor` is a fitted model's, in network units."""
         curves = measure_curves(group) if self.profile is None else _curves_for(group, self.profile)
+        if floor is not None:
+            levels = raised_to(floor, curves.to_unit(group.transform))
+            curves = NoiseCurves.from_unit(levels, curves.cells, group.transform)
         return curves.scaled(self.factor)
 
 

@@ -17,6 +17,7 @@ class OnnxEngine:
         self.channels, self.alignment, self.radius = model.card.channels, model.card.alignment, model.card.radius
         self.takes_profile = "profile" in model.card.inputs
         self.takes_mosaic = model.card.mosaic
+        self.noise_floor = model.card.floor_levels
         self._model = model
         self._threads = threads
         self._sessions: dict[bool, Session] = {}

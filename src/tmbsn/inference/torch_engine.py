@@ -31,6 +31,7 @@ class TorchEngine:
         self.radius = network.radius + max(shifts, default=0)
         self.takes_profile = "profile" in network.inputs
         self.takes_mosaic = isinstance(network, Student) and network.mosaic
+        self.noise_floor: np.ndarray | None = None
         self.half_precision = may_halve and self._device.type != "cpu"
         self.batch_pixels = GPU_BATCH_PIXELS if self._device.type != "cpu" and not shifts else 0
 
@@ -38,7 +39,9 @@ class TorchEngine:
     def open(cls, model: Model, device: str, threads: int | None, shifts: Sequence[int] = ()) -> "TorchEngine":
         use_threads(threads)
         network = on_device(to_network(model), pick_device(device))
-        return cls(network, model.card.channels, shifts or model.card.shifts, "float16" in model.card.precisions)
+        engine = cls(network, model.card.channels, shifts or model.card.shifts, "float16" in model.card.precisions)
+        engine.noise_floor = model.card.floor_levels
+        return engine
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
         results = self.run_each(batch, levels)

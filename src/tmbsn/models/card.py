@@ -3,6 +3,10 @@
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
+import numpy as np
+
+from tmbsn.noise.bands import SHAPE
+
 Role = Literal["teacher", "student"]
 KNOWN_INPUTS = ("pixels", "profile")
 _LARGEST_SIZE = 4096  # far beyond any network, so that a damaged card cannot ask for endless padding
@@ -20,6 +24,7 @@ class Card:
     `training` has one entry for each run that led here, oldest first, with its data, recipe and compute. `parents` has
     one for each model or imported checkpoint that this one started from or was taught by, however far back.
     `scores` maps the name of a test set to its `psnr`, `ssim` and `count`. `outcome` says what a fit gained.
+    `noise_floor` has the levels of the quietest images that it was fitted on. It is never told of less noise.
     `unknown_fields` holds those of a card that a later version or another program wrote, to be saved again.
     """
 
@@ -41,6 +46,7 @@ class Card:
     parents: list[dict[str, Any]] = field(default_factory=list)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     outcome: dict[str, Any] = field(default_factory=dict)
+    noise_floor: list[list[list[float]]] = field(default_factory=list)
     unknown_fields: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -54,6 +60,9 @@ class Card:
             raise ValueError(f"its shifts cannot be {self.shifts!r:.60}")
         if self.bytes_per_pixel <= 0:
             raise ValueError(f"its bytes_per_pixel cannot be {self.bytes_per_pixel}")
+        floor = self.floor_levels
+        if floor is not None and not (floor.shape == SHAPE and 0 <= floor.min() <= floor.max() <= 1):
+            raise ValueError(f"its noise_floor must be {SHAPE} levels from 0 to 1")
 
     @classmethod
     def from_dict(cls, entries: dict[str, Any]) -> "Card":
@@ -67,6 +76,10 @@ class Card:
     def precision(self) -> str:
         """The one number type that the model runs in, or `auto` if there is a choice."""
         return self.precisions[0] if len(self.precisions) == 1 else "auto"
+
+    @property
+    def floor_levels(self) -> np.ndarray | None:
+        return np.array(self.noise_floor, np.float32) if self.noise_floor else None
 
     def to_dict(self) -> dict[str, Any]:
         """The card as it is saved."""

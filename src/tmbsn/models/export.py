@@ -9,6 +9,7 @@ from pathlib import Path
 from tmbsn.models.networks import to_network  # first, because it says how to install PyTorch
 
 # isort: split
+import numpy as np
 import onnx
 import torch
 from torch import Tensor
@@ -31,15 +32,18 @@ _MOST_CELLS_A_SIDE = DARKTABLE_TILE // CELL
 class _AnySize(torch.nn.Module):
     """A student with the product's border, alignment, measurement and bounds inside it. Other programs have none."""
 
-    def __init__(self, student: Student) -> None:
+    def __init__(self, student: Student, noise_floor: np.ndarray | None) -> None:
         super().__init__()
         self.student = student
         self.estimator = _bundled_estimator() if "profile" in student.inputs else None
+        self.noise_floor = None if noise_floor is None else torch.from_numpy(noise_floor)
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[2:]
         padded = x.index_select(2, self._bordered(height)).index_select(3, self._bordered(width))
         profiles = [] if self.estimator is None else [_measured(x, self.estimator)]
+        if self.noise_floor is not None:
+            profiles = [levels.maximum(self.noise_floor) * (levels > 0) for levels in profiles]
         result = self.student(padded, *profiles).narrow(2, BORDER, height).narrow(3, BORDER, width)
         return torch.minimum(torch.maximum(result, -_highest_near(-x)), _highest_near(x))
 
@@ -98,7 +102,7 @@ def export(output: str | PathLike[str], model: ModelSource = "default", overwrit
         raise TmbsnError("only a student can be exported; distil this teacher with `tmbsn train student`")
     if student.mosaic:
         raise TmbsnError("a model of camera raws cannot be exported, since other programs would give it photos")
-    network = _AnySize(student)
+    network = _AnySize(student, loaded.card.floor_levels)
     channels = loaded.card.channels
     if path.suffix.lower() == ".onnx":
         sizes = {2: torch.export.Dim("height"), 3: torch.export.Dim("width")}

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.sampling import Sample, Sources, Visit, read_mosaic, sample_blocks
+from tmbsn.images.sampling import Reader, Sample, Sources, Visit, read_mosaic, sample_blocks
+from tmbsn.images.series import read_series
 from tmbsn.noise.correlation import correlation_map, target_shifts, training_shift, uncovered_shape
 from tmbsn.noise.measurement import measure_profile
 from tmbsn.noise.patches import Patches, cut_patches, noise_patches
@@ -19,6 +20,7 @@ from tmbsn.noise.stains import apart_if_stains
 MAX_SAMPLES = 40_000_000  # in the blocks that are kept
 MAX_BYTES = 500_000_000  # that are decoded
 NEGLIGIBLE = 1.8 / 255
+_NEGLIGIBLE_SHARE = 0.03  # of the brightness, since a night shot shows fainter noise
 # A tone curve stretches the dark side of photon noise. Noise that was added after it, or without one, has no such skew.
 _TONE_CURVE_SKEW = -0.04
 
@@ -70,7 +72,11 @@ def analyze(inputs: Sources) -> Analysis:
 
 
 def survey(
-    inputs: Sources, max_values: int, max_bytes: int, on_series: Callable[[Visit], None] = lambda visit: None
+    inputs: Sources,
+    max_values: int,
+    max_bytes: int,
+    on_series: Callable[[Visit], None] = lambda visit: None,
+    read: Reader = read_series,
 ) -> tuple[Sample, list[NoiseProfile]]:
     """A sample as `sample_blocks` takes it, and the profile of each series that was opened for it."""
     profiles: list[NoiseProfile] = []
@@ -79,7 +85,7 @@ def survey(
         profiles.append(measure_profile(apart_if_stains(visit.series)))
         on_series(visit)
 
-    return sample_blocks(inputs, max_values, max_bytes, measure), profiles
+    return sample_blocks(inputs, max_values, max_bytes, measure, read), profiles
 
 
 def describe(sample: Sample, profiles: list[NoiseProfile], patches: Patches) -> Analysis:
@@ -88,7 +94,7 @@ def describe(sample: Sample, profiles: list[NoiseProfile], patches: Patches) -> 
         raise TmbsnError("the images have no noise to measure: every part of them has perfectly flat areas")
     correlation = correlation_map(patches)
     shift = training_shift(correlation)
-    negligible = bool(np.median(patches.spread) < NEGLIGIBLE)
+    negligible = _is_negligible(patches)
     uncovered = None if negligible else uncovered_shape(correlation)
     notes = [f"skipped {line}" for line in sample.skipped]
     if negligible:
@@ -117,6 +123,11 @@ def describe(sample: Sample, profiles: list[NoiseProfile], patches: Patches) -> 
         notes=notes,
         profile=profile,
     )
+
+
+def _is_negligible(patches: Patches) -> bool:
+    visible = np.minimum(NEGLIGIBLE, _NEGLIGIBLE_SHARE * np.abs(patches.means).mean(1))
+    return bool(np.mean(patches.spread < visible) > 0.5)
 
 
 def _pooled(profiles: list[NoiseProfile]) -> NoiseProfile:

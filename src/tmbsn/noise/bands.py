@@ -51,6 +51,11 @@ def variances_of_means(levels: np.ndarray, side: int) -> np.ndarray:
     return by_band[SCALES.index(side) :].sum(0) + by_band[-1] / 3  # coarser still, noise is taken to be white
 
 
+def raised_to(floor: np.ndarray | None, levels: np.ndarray) -> np.ndarray:
+    """`levels` that are nowhere under a `floor`, but for those that are exactly 0, as a grey picture's chroma is."""
+    return levels if floor is None else np.where(levels > 0, np.maximum(levels, floor), 0)
+
+
 def nearest_knot(brightness: np.ndarray) -> np.ndarray:
     return np.rint(np.sqrt(brightness.clip(0, 1)) * (KNOTS - 1)).astype(np.intp)
 

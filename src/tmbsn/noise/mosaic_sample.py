@@ -27,6 +27,7 @@ class MosaicBlock:
     deviations: np.ndarray
     colours: np.ndarray
     noise: SensorNoise
+    region: tuple[range, range]
 
 
 def sample_mosaics(paths: Sequence[Path], count: int, side: int = BLOCK) -> Iterator[MosaicBlock]:
@@ -43,7 +44,7 @@ def sample_mosaics(paths: Sequence[Path], count: int, side: int = BLOCK) -> Iter
         for row, column in rng.permutation(corners)[: math.ceil(count / len(chosen))]:
             region = range(row, row + side), range(column, column + side)
             deviations = mosaic.noise.to_deviations(mosaic.light(*region))
-            yield MosaicBlock(path, deviations, mosaic.colours(*region), mosaic.noise)
+            yield MosaicBlock(path, deviations, mosaic.colours(*region), mosaic.noise, region)
 
 
 def _starts(extent: range, side: int) -> range:

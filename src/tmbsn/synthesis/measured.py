@@ -1,12 +1,14 @@
 """The noise of a user's own images, over scenes made of estimates of those images."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from tmbsn.images.sampling import Block
+from tmbsn.noise.bands import nearest_knot
 from tmbsn.noise.patches import Patches, noise_patches
 from tmbsn.synthesis.interface import Pair, Squares
 from tmbsn.synthesis.noise_model import NoiseModel
@@ -16,6 +18,7 @@ from tmbsn.synthesis.synthesizers import with_sensor_noise
 
 _MOST_PAGE_MODELS = 36
 _BLOCKS_OF_A_PAGE_MODEL = 12
+_BAND_EDGES = (0.6, 1.3, 2.7)  # Gaussian blurs that part the noise about where a profile's bands do
 # The sRGB curve.
 _TONE_CURVE_TOE = 0.055
 _GAMMA = 2.4
@@ -52,21 +55,42 @@ class MeasuredNoise:
                 self._own[page] = NoiseModel([blocks[index] for index in members], own_flat)
 
     def __call__(self, squares: Squares, size: int, rng: Generator) -> Pair:
-        scene = sharp_scene(squares, size, rng, self._hidden_detail)
+        scene = self.scene(squares, size, rng)
         if self._is_srgb and Imitation.simulated_sensor(rng):
             return Pair(with_sensor_noise(scene, rng), scene)
         page = int(rng.choice(list(self._shared.gains)))
         model = self._own.get(page, self._shared) if Imitation.own_model(rng) else self._shared
         gain = model.gains[page] * Imitation.gain(rng)
         noise = model.noise(scene[..., : self._channels], gain, rng)
-        return Pair(_add_before_tone_curve(scene, noise) if self._is_srgb else scene + noise, scene)
+        return Pair(self.added(scene, noise), scene)
 
-    def draws_for(self, block: Block, rng: Generator) -> list[np.ndarray]:
-        """Two draws of the noise that `block` seems to have: going by all pages, and by its own."""
-        brightness = rough_brightness(block.pixels)
-        usual_gain = np.median(list(self._shared.gains.values()), 0)
-        models = [self._shared, self._own.get(block.page, self._shared)]
-        return [model.noise(brightness, model.gains.get(block.page, usual_gain), rng) for model in models]
+    def scene(self, squares: Squares, size: int, rng: Generator) -> np.ndarray:
+        return sharp_scene(squares, size, rng, self._hidden_detail)
+
+    def of_page(self, page: int, scene: np.ndarray, rng: Generator) -> np.ndarray:
+        """Zero-mean noise for an HWC `scene`, like that of one `page`. It has as many channels as the blocks."""
+        model = self._own.get(page, self._shared)
+        return model.noise(scene[..., : self._channels], model.gain(page), rng)
+
+    def of_all(self, page: int, scene: np.ndarray, rng: Generator) -> np.ndarray:
+        """Likewise, but only its strength is that page's."""
+        return self._shared.noise(scene[..., : self._channels], self._shared.gain(page), rng)
+
+    def added(self, scene: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        return _add_before_tone_curve(scene, noise) if self._is_srgb else scene + noise
+
+
+def rebalanced(noise: np.ndarray, scene: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """HWC `noise` over a `scene`, with the levels of its profile multiplied by about `gains`."""
+    knots = nearest_knot(scene.mean(2))
+    luma = noise.mean(2, keepdims=True)
+    components = [luma] if noise.shape[2] == 1 else [luma, noise - luma]
+    result = np.zeros_like(noise)
+    for component, by_band in zip(components, gains.astype(np.float32), strict=False):
+        blurs = [np.atleast_3d(cv2.GaussianBlur(component, (0, 0), sigma)) for sigma in _BAND_EDGES]
+        for (finer, coarser), by_knot in zip(pairwise([component, *blurs, 0]), by_band, strict=True):
+            result += (finer - coarser) * by_knot[knots][..., None]
+    return result
 
 
 def rough_brightness(noisy: np.ndarray) -> np.ndarray:

@@ -53,6 +53,10 @@ class NoiseModel:
                 page_logs[at] = np.quantile(excess[at], _QUANTILE, 0)
         self.gains = {page: np.exp(page_logs[at[0]]) for page, at in members.items()}
 
+    def gain(self, page: int) -> np.ndarray:
+        """A page that was not measured has the usual one."""
+        return self.gains[page] if page in self.gains else np.median(list(self.gains.values()), 0)
+
     def noise(self, clean: np.ndarray, gain: np.ndarray, rng: Generator) -> np.ndarray:
         """Zero-mean float32 noise for an HWC image, at one of the `gains`."""
         level = self._level(clean) * gain

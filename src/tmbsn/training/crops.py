@@ -39,6 +39,14 @@ class Crop:
         without_waiting = device.type == "cuda"
         return Crop(**{name: each.to(device, non_blocking=without_waiting) for name, each in self.tensors().items()})
 
+    def random_square(self, side: int, rng: Generator, grid: int = 1) -> "Crop":
+        """Of `side` pixels, or as many as there are. It starts at a multiple of `grid`."""
+        height, width = self.noisy.shape[-2:]
+        side = min(side, height, width)
+        top = int(rng.integers(height - side + 1))
+        left = int(rng.integers(width - side + 1))
+        return self.square(top - top % grid, left - left % grid, side)
+
     @staticmethod
     def stack(crops: Sequence["Crop"]) -> "Crop":
         return Crop(**{name: torch.stack([getattr(crop, name) for crop in crops]) for name in crops[0].tensors()})

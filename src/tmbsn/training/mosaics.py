@@ -32,7 +32,7 @@ def mosaic_crops(photos: Dataset, side: int, per_step: int, seed: int) -> CropSo
         newest = (step + 1) * per_step // _USES
         light = scene(int(rng.integers(max(0, newest - _POOL), newest + 1)))
         top, left = rng.integers(_MARGIN, size=2)
-        light = np.rot90(light[top : top + side, left : left + side], rng.integers(4))
+        light = np.rot90(light[top : top + side, left : left + side], int(rng.integers(4)))
         pair = expose(light[:: rng.choice([-1, 1])], rng)
         noisy = torch.from_numpy(network_input(pair.noisy, pair.colours)).permute(2, 0, 1)
         clean = torch.from_numpy(network_input(pair.clean, pair.colours)).permute(2, 0, 1)

@@ -63,6 +63,7 @@ class StageRunner:
 
     def __init__(self, options: RunOptions) -> None:
         self.device = pick_device(options.device)
+        self.seed = options.seed
         use_threads(options.threads)
         self.data: dict[str, dict[str, Any]] = {}
         self._options = options
@@ -86,7 +87,7 @@ class StageRunner:
         """A copy of `start`, or else the recipe's architecture with random weights."""
         if start:
             return Trainee(self.place(start, channels), channels, start.card.options, start.graph)
-        network = build_network(recipe.architecture, channels, recipe.options, self._options.seed)
+        network = build_network(recipe.architecture, channels, recipe.options, self.seed)
         return Trainee(on_device(network, self.device), channels, recipe.options)
 
     def train(self, stage: Stage, report: Callable[[Status], None]) -> None:
@@ -123,7 +124,7 @@ class StageRunner:
         network = stage.trainee.network
         if stage.recipe.crop % network.alignment:
             raise TmbsnError(f"crop must be a multiple of {network.alignment} for a {type(network).__name__}")
-        settings = stage.recipe.fixed_settings() | {"inputs": stage.inputs, "seed": self._options.seed}
+        settings = stage.recipe.fixed_settings() | {"inputs": stage.inputs, "seed": self.seed}
         for name in stage.may_change:
             del settings[name]
         state = RunState(network, build_optimiser(network, stage.recipe), settings, stage.checkpoint_path)
@@ -153,5 +154,5 @@ class StageRunner:
             "threads": torch.get_num_threads(),
             "workers": worker_count,
         }
-        recipe = asdict(stage.recipe) | {"seed": self._options.seed}
+        recipe = asdict(stage.recipe) | {"seed": self.seed}
         self._stages.append({"role": stage.trainee.role, "data": self.data, "recipe": recipe, "compute": compute})

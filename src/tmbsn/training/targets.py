@@ -79,13 +79,7 @@ class TargetBlocks:
         return TargetBlocks(blocks.__getitem__, lambda step: len(blocks))
 
     def _square(self, side: int, step: int, rng: Generator) -> Crop:
-        """A random square of `side` pixels, or as many as its block has."""
-        block = self._block(int(rng.integers(self._count(step))))
-        height, width = block.noisy.shape[-2:]
-        side = min(side, height, width)
-        top = int(rng.integers(height - side + 1))
-        left = int(rng.integers(width - side + 1))
-        return block.square(top, left, side)
+        return self._block(int(rng.integers(self._count(step)))).random_square(side, rng)
 
 
 def cached_blocks(dataset: Dataset, predictors: Sequence[Predictor], recipe: Recipe, seed: int) -> TargetBlocks:
