@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -36,13 +37,27 @@ def atomic_write(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
         partial.replace(path)
 
 
+@contextmanager
+def atomic_folder(path: Path, like: Path) -> Iterator[Path]:
+    """`atomic_write` for a folder, which replaces all that `path` held. It is no more open to others than `like`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned_once(path.parent)
+    with _reserved_name(path.parent) as partial, _reserved_name(path.parent) as replaced:
+        partial.mkdir(stat.S_IMODE(like.stat().st_mode) | stat.S_IRWXU)
+        _narrow_group(partial, like.stat())
+        yield partial
+        if os.path.lexists(path):
+            path.rename(replaced)
+        partial.rename(path)
+
+
 def remove_abandoned(folder: Path) -> None:
     """Remove what killed processes left unfinished in a folder. Files that are being written stay."""
     locks = {path.with_suffix(_LOCK) for suffix in (_PARTIAL, _LOCK) for path in folder.glob(f"{_PREFIX}*{suffix}")}
     for lock in locks:
         with suppress(OSError):  # its writer is alive, or it is another user's
             _remove_unless_held(lock)
-            lock.with_suffix(_PARTIAL).unlink()
+            _remove(lock.with_suffix(_PARTIAL))
 
 
 _remove_abandoned_once = cache(remove_abandoned)  # listing a folder for each new file would take quadratic time
@@ -54,12 +69,23 @@ def _create(path: Path, like: Path | None) -> BinaryIO:
     source = like.stat()
     allowed = (source.st_mode & _READ_WRITE) | _OWNER_READ_WRITE
     file = open(path, "x+b", opener=lambda name, flags: os.open(name, flags, allowed))  # noqa: SIM115
-    created = os.fstat(file.fileno())
+    _narrow_group(path, source)
+    return file
+
+
+def _narrow_group(path: Path, source: os.stat_result) -> None:
+    created = path.stat()
     if created.st_gid != source.st_gid:  # the new group's members are "others" to the source
         others_as_group = (source.st_mode & stat.S_IRWXO) << 3
         with suppress(OSError):  # memory cards have no modes
             path.chmod(stat.S_IMODE(created.st_mode) & (~stat.S_IRWXG | others_as_group))
-    return file
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -80,7 +106,7 @@ def _reserved_name(folder: Path) -> Iterator[Path]:
                     yield partial
                     return
         finally:
-            partial.unlink(missing_ok=True)
+            _remove(partial)
             lock.unlink(missing_ok=True)
 
 

@@ -57,6 +57,8 @@ def record_result(result: Path, source: Path, settings: dict[str, Any], instead_
 def fingerprint(path: Path) -> str:
     """A digest of a file's size and of pieces from its start to its end; empty if it cannot be read."""
     try:
+        if path.is_dir():
+            return _folder_fingerprint(path)
         with path.open("rb", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             digest = hashlib.blake2b(str(size).encode(), digest_size=8)
@@ -67,6 +69,13 @@ def fingerprint(path: Path) -> str:
     except OSError:
         return ""
     return digest.hexdigest()
+
+
+def _folder_fingerprint(folder: Path) -> str:
+    """Of the number of its files, and of some from the first to the last."""
+    files = sorted(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)  # noqa: PTH118
+    sampled = [fingerprint(Path(file)) for file in files[:: len(files) // _PIECES + 1] if Path(file).is_file()]
+    return hashlib.blake2b(repr([len(files), *sampled]).encode(), digest_size=8).hexdigest()
 
 
 def _open_no_link(name: str, flags: int) -> int:

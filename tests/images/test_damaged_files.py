@@ -16,8 +16,9 @@ from tmbsn.images.files import FORMATS
 from tmbsn.images.formats import png
 from tmbsn.images.formats.boxes import Items
 from tmbsn.images.formats.jxl_header import Header
+from tmbsn.images.signatures import ARRAY_FORMATS
 
-NAMES = [name for name in FORMATS if name != "raw"]
+NAMES = [name for name in FORMATS if name not in ("raw", *ARRAY_FORMATS)]
 
 
 @pytest.fixture(scope="module")

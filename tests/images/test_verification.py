@@ -13,8 +13,9 @@ from PIL import Image
 from tmbsn.images import read_image, write_image
 from tmbsn.images.files import FORMATS, UnfaithfulResult
 from tmbsn.images.formats import tiff_segments
+from tmbsn.images.signatures import ARRAY_FORMATS
 
-NAMES = [name for name in FORMATS if name != "raw"]
+NAMES = [name for name in FORMATS if name not in ("raw", *ARRAY_FORMATS)]
 FAULTS = {
     "brighter": lambda pixels: np.minimum(pixels, 235) + 20,
     "part missing": lambda pixels: np.concatenate([pixels[:-40], np.zeros_like(pixels[-40:])]),

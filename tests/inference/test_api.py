@@ -25,7 +25,8 @@ def test_alpha_is_kept_bit_for_bit(photo, colours):
 
 def test_leading_axes_are_a_stack(photo):
     stack = np.stack([photo, photo[::-1]])
-    np.testing.assert_array_equal(tmbsn.denoise(stack), [tmbsn.denoise(image) for image in stack])
+    options = {"profile": tmbsn.analyze(photo).profile}  # since a stack would be measured as a whole
+    np.testing.assert_array_equal(tmbsn.denoise(stack, **options), [tmbsn.denoise(image, **options) for image in stack])
 
 
 def test_strength_0_is_a_copy(photo):

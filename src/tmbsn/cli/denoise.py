@@ -52,6 +52,9 @@ def denoise(
     frames: Annotated[
         int, typer.Option(metavar="N", help="Use N neighbouring frames or slices, where they agree with each one.")
     ] = 1,
+    axes: Annotated[
+        str | None, typer.Option(metavar="TZCYX", help="A stack's axes, where its file does not say, or is wrong.")
+    ] = None,
     depth: Annotated[Depth | None, typer.Option(help="Bits a sample of the result, not the input's.")] = None,
     format: Annotated[
         str | None, typer.Option(metavar="EXT", help="jpg, png, tif, webp, bmp, avif, heic or jxl, not the input's.")
@@ -78,6 +81,7 @@ def denoise(
             profile=profile,
             channels=channels.value,
             frames=frames,
+            axes=axes,
             dtype=depth and depth.name.lower(),
             format=format,
             overwrite=overwrite,

@@ -13,7 +13,7 @@ from tmbsn.errors import TmbsnError
 from tmbsn.images.base import ImageFile
 from tmbsn.images.compare import UnfaithfulResult
 from tmbsn.images.convert import convert
-from tmbsn.images.formats import bmp, heif, jpeg, jxl, png, raw, tiff, webp
+from tmbsn.images.formats import bmp, fits, heif, jpeg, jxl, mrc, png, raw, tiff, tiff_arrays, webp, zarr
 from tmbsn.images.signatures import format_of_signature, format_of_suffix
 
 FORMATS: dict[str, type[ImageFile]] = {
@@ -26,7 +26,11 @@ FORMATS: dict[str, type[ImageFile]] = {
     "heic": heif.Heic,
     "jxl": jxl.Jxl,
     "raw": raw.Raw,
+    "fits": fits.Fits,
+    "mrc": mrc.Mrc,
+    "zarr": zarr.Zarr,
 }
+STREAMED_BYTES = 200 << 20  # a TIFF whose pages take more is not held in memory
 
 # These libraries remark on every oddity in a file. Programs that set up logging still hear them.
 for library in ("tifffile", "imagecodecs"):
@@ -56,6 +60,8 @@ def identify(path: Path) -> str:
     name = format_of_signature(path)
     if (name == "tiff" and raw.is_raw_tiff(path)) or (name is None and format_of_suffix(path.suffix) == "raw"):
         return "raw"
+    if name is None and format_of_suffix(path.suffix) == "mrc":  # older ones have no signature
+        return "mrc"
     if name is None:
         raise TmbsnError("it is not an image in a supported format")
     return name
@@ -74,6 +80,29 @@ def read_image(path: str | os.PathLike[str]) -> ImageFile:
     """Decode every page of a file."""
     with naming(Path(path), "read"):
         return FORMATS[identify(Path(path))](Path(path))
+
+
+def open_image(path: Path, as_arrays: bool = False, as_stored: bool = False) -> ImageFile:
+    """Like `read_image`, but a large TIFF is an `ArrayFile` if it can be. With `as_arrays`, so is a small one.
+
+    With `as_stored`, integers that only code other values are not turned into those.
+    """
+    with naming(path, "read"):
+        name = identify(path)
+        if name == "fits":
+            return fits.Fits(path, as_stored)
+        if name == "tiff" and (as_arrays or _is_large_tiff(path)):
+            image = tiff_arrays.TiffArrays(path)
+            if image.arrays:
+                return image
+        return FORMATS[name](path)
+
+
+def _is_large_tiff(path: Path) -> bool:
+    try:
+        return tiff_arrays.decoded_bytes(path) > STREAMED_BYTES
+    except Exception:  # reading it will say what is wrong
+        return False
 
 
 def write_image(image: ImageFile, path: Path, name: str | None = None) -> list[str]:

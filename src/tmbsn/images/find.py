@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from tmbsn.errors import TmbsnError
-from tmbsn.images.signatures import is_image
+from tmbsn.images.signatures import is_image, is_zarr
 from tmbsn.record import Records
 
 StrPath = str | os.PathLike[str]
@@ -69,7 +69,7 @@ def images_in(
     path: Path, skip: Iterable[Path] = (), on_passed_over: Callable[[PassedOver], None] = lambda entry: None
 ) -> list[Path]:
     """A file itself, or the images under a folder, without hidden entries and the folders in `skip`."""
-    if not path.is_dir():
+    if not is_folder(path):
         return [path]
     try:
         found = list(_walk(path, {os.path.realpath(folder) for folder in skip}))
@@ -107,11 +107,11 @@ def _walk(folder: Path, skip: set[str]) -> Iterator[Path | PassedOver]:
             if not stat.S_ISDIR(mode):
                 yield entry if stat.S_ISREG(mode) and is_image(entry) else PassedOver(entry, "format")
             elif os.path.realpath(entry) not in skip:
-                yield from _walk(entry, skip)
+                yield from [entry] if is_zarr(entry) else _walk(entry, skip)
         except OSError:  # only trying tells: on Windows, `os.access` allows every folder
             yield PassedOver(entry, "unreadable")
 
 
 def is_folder(path: Path) -> bool:
     """Whether a path holds images, and is not one itself."""
-    return path.is_dir()
+    return path.is_dir() and not is_zarr(path)

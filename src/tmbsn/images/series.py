@@ -13,19 +13,21 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from tmbsn.errors import TmbsnError
-from tmbsn.images.axes import channels_last, check_samples, looks_like_alpha, neighbour_axis
+from tmbsn.images.array_file import ArrayFile
+from tmbsn.images.axes import neighbour_axis
 from tmbsn.images.base import Page
-from tmbsn.images.files import read_image
+from tmbsn.images.files import naming, open_image
+from tmbsn.images.layout import ALL, Array, ArrayLayout, ArrayStore
 from tmbsn.images.stacks import PageStack, stack_pages
 from tmbsn.images.transform import HEADROOM, ValueTransform
 from tmbsn.images.transform_choice import choose_transform
+from tmbsn.images.transparency import first_alpha_rows
 
-ALL = slice(None)
 # The bounds of the sample that stands for a whole series.
 SAMPLE_VALUES = 1 << 19
 SAMPLE_FRAMES = 64
@@ -64,16 +66,15 @@ class Series:
     @classmethod
     def of_array(cls, array: np.ndarray, alpha: bool | None = None, axes: str | None = None) -> "Series":
         """A view of an array with these `axes`, by default ...xHxWxC. A last channel is alpha if it looks it."""
-        check_samples(array)
-        store, series_axes = channels_last(array, axes or "I" * (array.ndim - 3) + "YXC"[: array.ndim])
-        has_channels_last = not axes or axes.endswith("C")
-        if alpha is None:
-            alpha = has_channels_last and looks_like_alpha(store)
-        if alpha and store.shape[-1] < 2:
-            raise TmbsnError(f"an array of shape {array.shape} has no channel for alpha")
-        colours = store[..., :-1] if alpha else store
-        rgb = has_channels_last and colours.shape[-1] == 3
-        return cls(colours, series_axes, rgb, alpha=store[..., -1:] if alpha else None)
+        return cls.of_layout(array, ArrayLayout(axes or "I" * (array.ndim - 3) + "YXC"[: array.ndim], alpha=alpha))
+
+    @classmethod
+    def of_layout(cls, array: Array, layout: ArrayLayout) -> "Series":
+        layout = layout.settled(array)
+        axes = str(layout.axes)
+        colours = ArrayStore(array, axes, slice(-1) if layout.alpha else ALL)
+        alpha = ArrayStore(array, axes, slice(-1, None)) if layout.is_transparent else None
+        return cls(colours, colours.axes, bool(layout.rgb), layout.bits, layout.no_data, alpha=alpha)
 
     @classmethod
     def of_pages(cls, pages: Sequence[Page]) -> list["Series"]:
@@ -83,7 +84,9 @@ class Series:
     @classmethod
     def of_stack(cls, stack: PageStack) -> "Series":
         page = stack.pages[0]
-        return cls(stack, stack.axes, page.is_rgb, page.bits, page.no_data, alpha=stack.alpha())
+        alpha = stack.alpha()
+        is_transparent = alpha is not None and first_alpha_rows(alpha).any()
+        return cls(stack, stack.axes, page.is_rgb, page.bits, page.no_data, alpha=alpha if is_transparent else None)
 
     @property
     def dtype(self) -> np.dtype:
@@ -106,9 +109,13 @@ class Series:
         return self.store.shape[-1]
 
     @cached_property
+    def frame_numbers(self) -> np.ndarray:
+        return np.arange(self.frame_count).reshape(self.store.shape[:-3])
+
+    @cached_property
     def lines(self) -> np.ndarray:
         """The frames' numbers, with a row for each run of neighbours."""
-        numbers = np.arange(self.frame_count).reshape(self.store.shape[:-3])
+        numbers = self.frame_numbers
         axis = neighbour_axis(self.axes, self.store.shape)
         if axis is None:
             return numbers.reshape(-1, 1)
@@ -128,7 +135,7 @@ class Series:
 
     def read(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL, channels: slice = ALL) -> np.ndarray:
         """An HxWxC region as it is stored. It may be a view, so do not change it."""
-        return self.store[*self._position(frame), rows, columns, channels]
+        return self.store[*self.position(frame), rows, columns, channels]
 
     def read_unit(self, frame: int = 0, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
         """An HxWxC region as float32 in network units, to measure or to train on.
@@ -142,7 +149,7 @@ class Series:
 
     def write(self, frame: int, values: np.ndarray, channels: slice = ALL) -> None:
         """Replace some channels of a frame with HxWxC `values`."""
-        self.store[*self._position(frame), ALL, ALL, channels] = values
+        self.store[*self.position(frame), ALL, ALL, channels] = values
 
     def is_no_data(self, values: np.ndarray) -> np.ndarray:
         """Which of this series' `values` are marked as missing."""
@@ -154,14 +161,17 @@ class Series:
             return values == float(self.no_data)
 
     def is_transparent(self, frame: int, rows: slice, columns: slice) -> np.ndarray | None:
-        """HxWx1, or None if no pixel of the region is. An alpha of 0 throughout is taken for an unused channel."""
-        if self.alpha is None:
-            return None
-        position = self._position(frame)
-        is_clear = self.alpha[*position, rows, columns, ALL] == 0
-        if not is_clear.any() or (is_clear.all() and not self.alpha[*position, ALL, ALL, ALL].any()):
-            return None
-        return is_clear
+        """HxWx1, or None if no pixel can be."""
+        return None if self.alpha is None else self.alpha[*self.position(frame), rows, columns, ALL] == 0
+
+    def sampled_rows(self, channel_count: int) -> list[tuple[int, slice]]:
+        """(frame, rows) spread evenly over the series, few enough for a sample of so many channels."""
+        count = min(self.frame_count, SAMPLE_FRAMES)
+        frames = np.linspace(0, self.frame_count - 1, count).round().astype(int).tolist()
+        step = max(1, count * self.height * self.width * channel_count // SAMPLE_VALUES)
+        # Each frame starts on another row, so that together they cover the height.
+        first_rows = [number * min(step, self.height) // count for number in range(count)]
+        return [(frame, slice(first, None, step)) for frame, first in zip(frames, first_rows, strict=True)]
 
     def groups(self, network_channels: int = 3) -> list["ChannelGroup"]:
         """The channels that go through a network together. A three-channel network knows only RGB."""
@@ -174,7 +184,8 @@ class Series:
                 self._groups[each] = ChannelGroup(replace(self), slice(each.start, each.stop))
         return [self._groups[each] for each in members]
 
-    def _position(self, frame: int) -> tuple[int, ...]:
+    def position(self, frame: int) -> tuple[int, ...]:
+        """A frame's index along each axis before Y."""
         return tuple(map(int, np.unravel_index(frame, self.store.shape[:-3])))
 
 
@@ -220,18 +231,16 @@ class ChannelGroup:
 
     def sample_rows(self) -> np.ndarray:
         """NxWxC rows spread evenly over the series, as float64 in stored units, with NaN for missing values."""
-        series = self.series
-        count = min(series.frame_count, SAMPLE_FRAMES)
-        frames = np.linspace(0, series.frame_count - 1, count).round().astype(int).tolist()
-        step = max(1, count * series.height * series.width * self.channel_count // SAMPLE_VALUES)
-        # Each frame starts on another row, so that together they cover the height.
-        first_rows = [number * min(step, series.height) // count for number in range(count)]
-        places = zip(frames, first_rows, strict=True)
-        return np.concatenate([self.read_data(frame, slice(first, None, step)) for frame, first in places], dtype=float)
+        places = self.series.sampled_rows(self.channel_count)
+        return np.concatenate([self.read_data(frame, rows) for frame, rows in places], dtype=float)
 
 
 def read_series(source: str | os.PathLike[str] | np.ndarray) -> list[Series]:
     """The series of a file, without thumbnails and pyramid levels, or the one series of an array."""
     if isinstance(source, np.ndarray):
         return [Series.of_array(source)]
-    return Series.of_pages(read_image(source).full_pages)
+    image = open_image(Path(source))
+    if not isinstance(image, ArrayFile):
+        return Series.of_pages(image.full_pages)
+    with naming(Path(source), "read"):
+        return [Series.of_layout(*each) for each in image.full_arrays]

@@ -1,5 +1,6 @@
 """Which format a file is in."""
 
+import os
 import re
 from pathlib import Path
 
@@ -18,7 +19,11 @@ SUFFIXES = {
     "heic": (".heic", ".heif", ".hif"),
     "jxl": (".jxl",),
     "raw": RAW_SUFFIXES,
+    "fits": (".fits", ".fit", ".fts", ".fz"),
+    "mrc": (".mrc", ".mrcs"),
+    "zarr": (".zarr",),
 }
+ARRAY_FORMATS = ("fits", "mrc", "zarr")  # no other format is converted to these
 # The first match wins: raws hide in other formats' containers, and AVIF in HEIF's.
 SIGNATURES = {
     "raw": rb"II\*\0.{4}CR\x02|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD-RAW|\0MRM|II.{4}HEAPCCDR|.{4}ftypcrx ",
@@ -30,6 +35,8 @@ SIGNATURES = {
     "avif": rb".{4}ftyp(.{4}){0,6}avi[fs]",
     "heic": rb".{4}ftyp(hei[cxms]|hev[cx]|m[is]f1)",
     "jxl": rb"\xff\x0a|\0\0\0\x0cJXL ",
+    "fits": rb"SIMPLE  = +T",
+    "mrc": rb".{208}MAP[ \0]",
 }
 
 
@@ -41,9 +48,15 @@ def format_of_suffix(suffix: str) -> str | None:
 
 def format_of_signature(path: Path) -> str | None:
     """The container that a file's first bytes announce."""
+    if is_zarr(path):
+        return "zarr"
     with path.open("rb") as file:
-        head = file.read(64)
+        head = file.read(256)
     return next((name for name, pattern in SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
+
+
+def is_zarr(path: Path) -> bool:
+    return any(os.path.isfile(path / name) for name in ("zarr.json", ".zgroup", ".zarray"))  # noqa: PTH113 (never raises)
 
 
 def is_image(path: Path) -> bool:

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,8 +13,12 @@ from numpy.typing import DTypeLike
 from tmbsn.atomic import atomic_write, remove_abandoned
 from tmbsn.errors import TmbsnError
 from tmbsn.images import ImageFile, read_image, write_image
-from tmbsn.images.files import UnfaithfulResult, naming
+from tmbsn.images.array_file import ArrayFile
+from tmbsn.images.files import UnfaithfulResult, naming, open_image
 from tmbsn.images.find import PassedOver, StrPath
+from tmbsn.images.formats.tiff_arrays import TiffArrays
+from tmbsn.images.signatures import ARRAY_FORMATS, is_zarr
+from tmbsn.inference.array_files import NO_NEIGHBOURS, check_picture_axes, count_values, rewrite
 from tmbsn.inference.images import clean_image
 from tmbsn.inference.measuring import Channels
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
@@ -56,6 +60,7 @@ def denoise_files(
     profile: ProfileSource = None,
     channels: Channels = "auto",
     frames: int = 1,
+    axes: str | None = None,
     dtype: DTypeLike | None = None,
     format: str | None = None,
     overwrite: bool = False,
@@ -76,7 +81,7 @@ def denoise_files(
     amounts = Strength.of(strength, luma, chroma)
     loaded = in_precision(load_model(model), precision)
     denoiser = Denoiser.open(loaded, amounts, NoiseSetting.of(noise, profile), device, threads)
-    denoiser = denoiser.with_options(channels, dtype, frames)
+    denoiser = denoiser.with_options(channels, dtype, frames, axes)
     return run_jobs(jobs, denoiser, Settings.of(loaded, denoiser), overwrite, on_result, on_progress)
 
 
@@ -112,11 +117,13 @@ def run_jobs(
         reading: list[Future[ImageFile]] = []
 
         def process(index: int, job: Job) -> None:
-            image = reading.pop().result() if reading else read_image(job.source)
-            is_small = sum(page.pixels.nbytes for page in image.pages) <= OVERLAP_BYTES
+            image = reading.pop().result() if reading else _open(job, denoiser)
+            streamed = image if isinstance(image, ArrayFile) and job.format is None else None
+            with naming(job.source, "read"):
+                is_small = not streamed and sum(page.pixels.nbytes for page in image.pages) <= OVERLAP_BYTES
+                total = count_values(streamed) if streamed else sum(page.pixels.size for page in image.pages)
             if is_small and index + 1 < len(todo):
-                reading.append(pool.submit(read_image, todo[index + 1].source))
-            total = sum(page.pixels.size for page in image.pages)
+                reading.append(pool.submit(_open, todo[index + 1], denoiser))
             done = 0
 
             def advance(samples: int) -> None:
@@ -124,8 +131,17 @@ def run_jobs(
                 done += samples
                 on_progress(index + done / total, len(todo))
 
+            if streamed:
+                finish_writing()
+                with naming(job.source, "denoise"):
+                    notes = rewrite(streamed, job.target, denoiser, settings.history(), advance)
+                report(_recorded(job, job.target, settings, notes))
+                return
             with naming(job.source, "denoise"):
+                check_picture_axes(denoiser)
                 clean_image(image, denoiser, advance)
+            if denoiser.frames > 1 and len(image.pages) == 1:
+                job = replace(job, notes=(*job.notes, NO_NEIGHBOURS))
             finish_writing()
             writing.append(pool.submit(_write, job, image, settings, bool(denoiser.strength) or not image.can_save))
             if not is_small:
@@ -142,11 +158,24 @@ def run_jobs(
     return [results[job.source] for job in jobs]
 
 
+def _open(job: Job, denoiser: Denoiser) -> ImageFile:
+    if job.format in ARRAY_FORMATS:
+        raise TmbsnError(f"{job.source}: no other format is converted to {job.format}")
+    if job.format is not None:
+        return read_image(job.source)
+    is_retyped = denoiser.dtype is not None
+    image = open_image(job.source, as_arrays=is_retyped or denoiser.axes is not None, as_stored=not is_retyped)
+    # A photo is converted like any other, which keeps its EXIF and compresses it.
+    return (
+        read_image(job.source) if isinstance(image, TiffArrays) and image.is_one_photo and not denoiser.axes else image
+    )
+
+
 def _already_there(jobs: list[Job], settings: Settings) -> Iterator[Result]:
     records = Records()
     for job in jobs:
         for path in filter(None, (job.target, job.fallback)):
-            if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises in a folder that may not be entered)
+            if os.path.isfile(path) or is_zarr(path):  # noqa: PTH113 (`Path.is_file` raises in a folder that may not be entered)
                 yield Result(job.source, path, "skipped", _doubts(path, job.source, settings, records))
                 break
 
@@ -169,6 +198,10 @@ def _write(job: Job, image: ImageFile, settings: Settings, is_changed: bool) -> 
         target, notes = _write_pixels(job, image) if is_changed or job.format else _copy(job)
     except TmbsnError as error:
         return Result(job.source, job.target, "failed", error=str(error))
+    return _recorded(job, target, settings, notes)
+
+
+def _recorded(job: Job, target: Path, settings: Settings, notes: list[str]) -> Result:
     try:
         record_result(target, job.source, asdict(settings), None if target == job.target else job.target.name)
     except OSError as error:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tmbsn.images import Page, Series
+from tmbsn.images.axes import checked_axes
 from tmbsn.images.depth import Depth, result_type, retype
 from tmbsn.images.stacks import stack_pages
 from tmbsn.inference.arrays import TILE_PIXELS, Advance, SeriesDenoiser
@@ -36,6 +37,7 @@ class Denoiser:
     channels: Channels = "auto"
     dtype: np.dtype | None = None  # of results; by default each input's own
     frames: int = 1
+    axes: str | None = None  # in place of those that a file or a shape gives
 
     @classmethod
     def open(
@@ -47,10 +49,14 @@ class Denoiser:
         noise.check(engine)
         return cls(engine, strength, tile_pixels, noise, model, device, threads)
 
-    def with_options(self, channels: Channels, dtype: DTypeLike | None, frames: int) -> "Denoiser":
+    def with_options(self, channels: Channels, dtype: DTypeLike | None, frames: int, axes: str | None) -> "Denoiser":
         """With these as a caller gave them, checked."""
         return replace(
-            self, channels=checked_channels(channels), dtype=result_type(dtype), frames=checked_frames(frames)
+            self,
+            channels=checked_channels(channels),
+            dtype=result_type(dtype),
+            frames=checked_frames(frames),
+            axes=None if axes is None else checked_axes(axes),
         )
 
     def clean(self, pages: list[Page], advance: Advance = lambda values: None) -> None:

@@ -14,7 +14,7 @@ from tmbsn.errors import TmbsnError
 from tmbsn.images.files import can_save, identify, naming
 from tmbsn.images.find import PassedOver, StrPath, earlier_results, existing_paths, images_in, is_folder
 from tmbsn.images.formats.raw import DNG_SUFFIX, NOT_A_RAW, is_dng
-from tmbsn.images.signatures import SUFFIXES, format_of_suffix
+from tmbsn.images.signatures import ARRAY_FORMATS, SUFFIXES, format_of_suffix
 from tmbsn.outputs import among_inputs, refuse_inputs, refuse_unreachable
 from tmbsn.record import Records
 
@@ -89,7 +89,8 @@ def _jobs_into_folder(
 def _writable_format(suffix: str) -> str:
     name = format_of_suffix(suffix)
     if name is None or (name == "raw" and _dotted(suffix) != DNG_SUFFIX):
-        choices = ", ".join((DNG_SUFFIX if name == "raw" else each[0])[1:] for name, each in SUFFIXES.items())
+        targets = [name for name in SUFFIXES if name not in ARRAY_FORMATS]
+        choices = ", ".join((DNG_SUFFIX if name == "raw" else SUFFIXES[name][0])[1:] for name in targets)
         raise TmbsnError(f"cannot write the format '{suffix}'; choose from {choices}")
     return name
 

@@ -37,12 +37,13 @@ def round_keeping_mean(values: np.ndarray, original: np.ndarray, limits: np.ndar
     uses_limits = is_changed | (_ranges(old, side) == 0).all(axis=0)
     if only_smooth:
         uses_limits &= (_ranges(new, side) < 1).any(axis=0)
-    if not uses_limits.any():
-        return np.rint(values)
     height, width = limits.shape
-    by_pixel = uses_limits.repeat(SQUARE, axis=1).repeat(SQUARE, axis=0)[:height, :width]
+    limit: np.ndarray | float = 0.5
+    if uses_limits.any():
+        by_pixel = uses_limits.repeat(SQUARE, axis=1).repeat(SQUARE, axis=0)[:height, :width]
+        limit = np.where(by_pixel, limits, limit)
     rounded = np.floor(values)
-    rounded += values - rounded > np.where(by_pixel, limits, np.float32(0.5))
+    rounded += values - rounded > limit
     return rounded
 
 

@@ -1,12 +1,15 @@
 """The choices that decide a result's pixels, as they are recorded beside it."""
 
 import json
+import textwrap
 import zlib
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from tmbsn.inference.pages import Denoiser
 from tmbsn.models import Model
+
+_HISTORY_WIDTH = 72
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Settings:
     channels: str = "auto"
     depth: str = "unchanged"
     frames: int = 1
+    axes: str | None = None
 
     @classmethod
     def of(cls, model: Model, denoiser: Denoiser) -> "Settings":
@@ -40,10 +44,21 @@ class Settings:
             channels=denoiser.channels,
             depth=cls.depth if denoiser.dtype is None else denoiser.dtype.name,
             frames=denoiser.frames,
+            axes=denoiser.axes,
         )
+
+    def history(self) -> list[str]:
+        """For a file's own record of what was done to it, in lines that fit a FITS card."""
+        from importlib.metadata import version  # here, since importing it takes a while
+
+        chosen = [f"{name}={value}" for name, value in asdict(self).items() if value is not None]
+        return textwrap.wrap(f"Denoised by tmbsn {version('tmbsn')}: {', '.join(chosen)}", _HISTORY_WIDTH)
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
         """Those of the recorded settings that are not these, in words."""
         earlier = {field.name: recorded.get(field.name, field.default) for field in fields(self)}
         changed = [name for name, value in asdict(self).items() if earlier[name] != value]
-        return [f"another {name}" if name in ("model", "profile") else f"{name} {earlier[name]}" for name in changed]
+        return [
+            f"another {name}" if name in ("model", "profile") else f"{name} {earlier[name] or 'unset'}"
+            for name in changed
+        ]

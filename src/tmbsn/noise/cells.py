@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tmbsn.images.series import ChannelGroup
+from tmbsn.images.series import ChannelGroup, Series
 from tmbsn.images.transform import HEADROOM
 from tmbsn.noise.bands import CELL, KNOTS, nearest_knot
 
@@ -20,15 +20,8 @@ def sample_cells(group: ChannelGroup) -> tuple[np.ndarray, np.ndarray]:
 
     One channel is given as three equal ones.
     """
-    series = group.series
-    tops = _starts(series.height)
-    lefts = _starts(series.width)
-    lefts = lefts[_spread(len(lefts), _MOST_READ)]
-    frames = _spread(series.frame_count, min(_MOST_FRAMES, _MOST_READ // len(lefts)))
-    strips = [(frame, top) for top in tops for frame in frames]
-    order = np.random.default_rng(0).permutation(len(strips))
-    chosen = sorted(strips[index] for index in order[: _MOST_READ // len(lefts)])
-    stored = np.concatenate([_cut(group.read_data(frame, slice(top, top + CELL)), lefts) for frame, top in chosen])
+    lefts = _lefts(group.series)
+    stored = np.concatenate([_cut(group.read_data(*strip), lefts) for strip in sampled_strips(group.series)])
 
     coarse = group.transform.to_unit(stored[:, 1::4, 1::4]).reshape(len(stored), -1)
     is_usable = np.isfinite(coarse).mean(1) >= 1 - _MOST_MISSING
@@ -39,6 +32,20 @@ def sample_cells(group: ChannelGroup) -> tuple[np.ndarray, np.ndarray]:
     knots = nearest_knot(np.nanmean(coarse[usable].clip(0, 1), 1))
     kept = usable[_balanced(knots)]
     return _for_estimator(group.transform.to_unit(stored[kept])), np.bincount(knots, minlength=KNOTS)
+
+
+def sampled_strips(series: Series) -> list[tuple[int, slice]]:
+    """The (frame, rows) from which cells are cut."""
+    most = _MOST_READ // len(_lefts(series))
+    frames = _spread(series.frame_count, min(_MOST_FRAMES, most)).tolist()
+    strips = [(frame, top) for top in _starts(series.height).tolist() for frame in frames]
+    order = np.random.default_rng(0).permutation(len(strips))
+    return [(frame, slice(top, top + CELL)) for frame, top in sorted(strips[index] for index in order[:most])]
+
+
+def _lefts(series: Series) -> np.ndarray:
+    lefts = _starts(series.width)
+    return lefts[_spread(len(lefts), _MOST_READ)]
 
 
 def _starts(length: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from tmbsn.errors import TmbsnError
 from tmbsn.images.files import identify, naming
-from tmbsn.images.signatures import SUFFIXES
+from tmbsn.images.signatures import ARRAY_FORMATS, SUFFIXES
 from tmbsn.ui import fitting, saving
 from tmbsn.ui.commands import commands
 from tmbsn.ui.controls import Controls
@@ -23,7 +23,7 @@ from tmbsn.ui.photos import Opened, Photo
 from tmbsn.ui.tasks import Task
 
 _PRIVATE = 0o600  # a result is as readable as its source, and nothing tells how readable an added one was
-_FORMATS = [suffixes[0].removeprefix(".") for name, suffixes in SUFFIXES.items() if name != "raw"]
+_FORMATS = [suffixes[0].removeprefix(".") for name, suffixes in SUFFIXES.items() if name not in ("raw", *ARRAY_FORMATS)]
 
 
 class Workspace:

@@ -3,7 +3,6 @@
 Every other byte keeps its offset, so maker notes, stack descriptions and private tags survive without being understood.
 """
 
-import math
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,18 +12,15 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE
 
-from tmbsn.errors import TmbsnError
-from tmbsn.images.base import TRUNCATED, ImageFile, Metadata, Page, check_size, check_total
+from tmbsn.images.base import ImageFile, Metadata, Page, check_total
 from tmbsn.images.compare import require
 from tmbsn.images.formats import exif, tiff_stacks
 from tmbsn.images.formats.ifd import BYTE, LONG, SHORT, UNDEFINED, Directories
 from tmbsn.images.formats.tiff_directory import SPACES, TAG, Directory
-from tmbsn.images.formats.tiff_segments import FreeSpace, Layout, overlapping, require_samples, slots_of, stored_dtype
+from tmbsn.images.formats.tiff_segments import Layout, overlapping, require_samples, stored_dtype
+from tmbsn.images.formats.tiff_survey import Survey, all_pages, open_tiff
 
 STRIP_BYTES = 1 << 18
-FREE_TILE_BYTES = 64 << 20  # tiles of 4096x4096 with four channels
-MAX_PADDING = 256  # a stack of 32x32 pictures in tiles of 512x512
-MAX_SLACK = 1.1  # planes: more than the padding that follows a lone one
 
 
 class Tiff(ImageFile):
@@ -34,28 +30,16 @@ class Tiff(ImageFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with path.open("rb") as file:
-            _check_chain(Directories(file))
-            structure = list(Directories(file).extents())
-        with _open(path) as tiff:
-            pages = _all_pages(tiff)
-            for page in pages:
-                check_size(page.imagelength, page.imagewidth)
-                _check_readable(page)
-            _check_tiles(pages)
-            starts = [(page.dataoffsets[0], 0) for page in pages]
-            space = FreeSpace(structure + starts, tiff.filehandle.size)
-            counts = [_count_planes(tiff, page, space) for page in pages]
-            check_total(sum(count * page.nbytes for count, page in zip(counts, pages, strict=True)))
-            self._structure = structure
-
-            is_scientific = tiff.is_imagej or tiff.pages.first.is_ome
-            self._is_described = is_scientific or tiff.is_geotiff
+        with open_tiff(path) as tiff:
+            survey = Survey.of(tiff, path)
+            check_total(sum(count * page.nbytes for page, count in survey.counted()))
+            self._structure = survey.structure
+            self._is_described = survey.is_described
             self._directories = []
             sources = []
-            for page, count in zip(pages, counts, strict=True):
+            for page, count in survey.counted():
                 samples = _read_samples(page, count)
-                self._directories.append(Directory(page, samples, is_scientific))
+                self._directories.append(Directory(page, samples, survey.is_scientific))
                 sources += [page] * samples.shape[1]
             self.pages = self._placed_pages(tiff_stacks.places(tiff, sources))
 
@@ -86,8 +70,8 @@ class Tiff(ImageFile):
                 directory.write(target, contested)
 
     def verify_saved(self, path: Path) -> None:
-        with _open(path) as tiff:
-            pages = _all_pages(tiff)
+        with open_tiff(path) as tiff:
+            pages = all_pages(tiff)
             require(len(pages) == len(self._directories), "number of pages")
             for page, directory in zip(pages, self._directories, strict=True):
                 if directory.samples.dtype != bool:
@@ -96,9 +80,9 @@ class Tiff(ImageFile):
 
     @classmethod
     def verify(cls, path: Path, pages: Sequence[Page]) -> None:
-        with _open(path) as tiff:
+        with open_tiff(path) as tiff:
             require(len(tiff.pages) == len(pages), "number of pages")
-            for found, meant in zip(_all_pages(tiff), pages, strict=True):
+            for found, meant in zip(all_pages(tiff), pages, strict=True):
                 require_samples(found, meant.interleaved()[None, None])
 
     @classmethod
@@ -136,50 +120,6 @@ class Tiff(ImageFile):
         target.replace_first(entries | {TAG[name]: target.store(*tag) for name, tag in tags.items() if tag[1]})
 
 
-def _open(path: Path) -> tifffile.TiffFile:
-    # With these on, tifffile would look into the other files of a set.
-    return tifffile.TiffFile(path, is_ome=False, is_mmstack=False, is_ndtiff=False)
-
-
-def _check_chain(directories: Directories) -> None:
-    """tifffile would take a broken chain of directories for a shorter stack."""
-    seen = set()
-    offset = directories.first
-    while offset:
-        if offset in seen:
-            raise TmbsnError(TRUNCATED)
-        seen.add(offset)
-        offset = directories.read(offset)[1]
-
-
-def _all_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
-    """The chain of directories, each followed by its sub-directories. Some files reach a directory both ways."""
-    pages = {}
-    for frame in tiff.pages:
-        page = frame.aspage()
-        pages[page.offset] = page
-        pages |= {child.offset: child.aspage() for child in page.pages or ()}
-    return list(pages.values())
-
-
-def _count_planes(tiff: tifffile.TiffFile, page: tifffile.TiffPage, space: FreeSpace) -> int:
-    """How many planes a directory stands for. Those that it only implies must lie where nothing else does."""
-    claimed = tiff_stacks.claimed_planes(tiff, page)
-    if claimed == 1:
-        return 1
-    if not page.is_final:
-        if tiff.is_stk:
-            raise TmbsnError("compressed MetaMorph stacks are not supported")
-        return 1
-    room = space.room_at(page.dataoffsets[0])
-    if room >= claimed * page.nbytes:
-        return claimed
-    # A plane that another program took out of a stack may keep its description, but then no more pixels follow it.
-    if room > MAX_SLACK * page.nbytes and page.dataoffsets[0] + room == tiff.filehandle.size:
-        raise TmbsnError(TRUNCATED)
-    return 1
-
-
 def _read_samples(page: tifffile.TiffPage, planes: int) -> np.ndarray:
     """Of shape (planes, depth, height, width, channels). Implied planes add to the depth."""
     if planes == 1:
@@ -188,22 +128,3 @@ def _read_samples(page: tifffile.TiffPage, planes: int) -> np.ndarray:
     file.seek(page.dataoffsets[0])
     stored = file.read_array(stored_dtype(page), planes * page.size)
     return stored.reshape(planes, *page.shaped).swapaxes(0, 1).reshape(page.shaped[0], -1, *page.shaped[2:])
-
-
-def _check_tiles(pages: Sequence[tifffile.TiffPage]) -> None:
-    """Each tile is decoded and coded whole, however little of it the picture covers."""
-    tiled = [page for page in pages if page.is_tiled]
-    sizes = [math.prod(page.chunks) * page.nbytes // page.size for page in tiled]
-    padded = sum(size * math.prod(page.chunked) for size, page in zip(sizes, tiled, strict=True))
-    is_one_too_large = any(size > FREE_TILE_BYTES + 2 * page.nbytes for size, page in zip(sizes, tiled, strict=True))
-    if is_one_too_large or padded > FREE_TILE_BYTES + MAX_PADDING * sum(page.nbytes for page in pages):
-        raise TmbsnError("its tiles are far larger than its picture")
-
-
-def _check_readable(page: tifffile.TiffPage) -> None:
-    """tifffile would fill whatever is missing with zeros."""
-    if page.dtype is None or page.dtype.kind == "c" or not isinstance(page.bitspersample, int):
-        raise TmbsnError("its samples are not plain integers or real numbers")
-    end = max(map(sum, slots_of(page)))
-    if end > page.parent.filehandle.size or (len(page.dataoffsets) < np.prod(page.chunked) and not page.is_contiguous):
-        raise TmbsnError(TRUNCATED)

@@ -43,7 +43,7 @@ class Directory:
         self.removed: set[int] = set()
         self.layout = Layout(page.bitspersample, page.tilelength or page.rowsperstrip, page.tilewidth)
         self.photometric = page.photometric
-        self.no_data = _no_data(page)
+        self.no_data = no_data_of(page)
 
         if page.compression in LOSSLESS:
             self.layout.compression = page.compression
@@ -156,7 +156,7 @@ class Directory:
         target.write(self.offset, target.pack(entries, following))
 
 
-def _no_data(page: tifffile.TiffPage) -> float | None:
+def no_data_of(page: tifffile.TiffPage) -> float | None:
     """GDAL's mark for missing values, as the samples hold it. It need be stated only on the first page."""
     text = page.tags.valueof("GDAL_NODATA") or page.parent.pages.first.tags.valueof("GDAL_NODATA")
     try:

@@ -69,6 +69,23 @@ def places(tiff: TiffFile, planes: Sequence[TiffPage]) -> list[Place | None]:
     return [found.get(number) for number in range(len(planes))]
 
 
+def arranged(positions: dict[int, dict[str, int]], first: TiffPage) -> tuple[Stack, list[int]]:
+    """The stack that planes fill, or else a plain sequence, and their numbers in C order."""
+    numbers = sorted(positions)
+    with suppress(Exception):  # a damaged description is none
+        shaped = _shaped_stack(first)
+        if shaped and shaped.planes == len(numbers):  # which alone tells of axes of length 1, and of unnamed ones
+            return Stack("".join(axis if axis in "TZC" else "I" for axis in shaped.axes), shaped.shape), numbers
+    axes = "".join(dict.fromkeys(axis for position in positions.values() for axis in position))
+    by_place = {tuple(position.get(axis, 0) for axis in axes): number for number, position in positions.items()}
+    stack = Stack(axes, tuple(len(set(indices)) for indices in zip(*by_place, strict=True)))
+    if not len(numbers) == len(by_place) == stack.planes:
+        return Stack("I", (len(numbers),)), numbers
+    longer = [(axis, length) for axis, length in zip(*stack, strict=True) if length > 1]
+    stack = Stack("".join(axis for axis, _ in longer), tuple(length for _, length in longer))
+    return stack, [by_place[place] for place in sorted(by_place)]
+
+
 def is_reduced(page: TiffPage) -> bool:
     return page.is_reduced or page.is_subifd
 
