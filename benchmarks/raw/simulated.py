@@ -6,6 +6,7 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
+from tmbsn.images import read_image
 from tmbsn.images.colour_filters import MONOCHROME, RGGB, ColourFilter
 from tmbsn.images.developing import XYZ_OF_SRGB
 from tmbsn.images.formats.dng_tags import D65, Tag
@@ -36,6 +37,12 @@ def noisy(light: np.ndarray, photons: float, seed: int = 0) -> np.ndarray:
 
 def stored(light: np.ndarray) -> np.ndarray:
     return np.rint(BLACK + light * (WHITE - BLACK)).clip(0, WHITE).astype(np.uint16)
+
+
+def light_of(path: Path) -> np.ndarray:
+    """Of a raw file, HxWxC."""
+    sensor = read_image(path).sensor
+    return sensor.light(sensor.rows, sensor.columns)
 
 
 def write_dng(

@@ -14,18 +14,13 @@ from PIL import Image
 
 import tmbsn
 from benchmarks.raw import editors
-from benchmarks.raw.simulated import BLACK, WHITE, noisy, ratios, sensed, stored, write_dng, write_nef
+from benchmarks.raw.simulated import BLACK, WHITE, light_of, noisy, ratios, sensed, stored, write_dng, write_nef
 from tmbsn.images import read_image, write_image
 from tmbsn.images.colour_filters import MONOCHROME, RGGB, X_TRANS
 from tmbsn.images.formats.dng_reading import raw_pages
 from tmbsn.images.formats.dng_tags import Tag
 
 ARTIST, IPTC, PRIVATE_DATA = 315, 33723, 50740
-
-
-def light_of(path) -> np.ndarray:
-    sensor = read_image(path).sensor
-    return sensor.light(sensor.rows, sensor.columns)
 
 
 def tags_of(path) -> dict:

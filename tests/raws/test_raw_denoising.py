@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tmbsn
-from benchmarks.raw.simulated import noisy, sensed, stored, write_dng
+from benchmarks.raw.simulated import light_of, noisy, sensed, stored, write_dng
 from tmbsn.images import read_image
 from tmbsn.images.base import upright
 from tmbsn.images.colour_filters import MONOCHROME, RGGB, X_TRANS
@@ -15,11 +15,6 @@ from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.preview import Preview
 from tmbsn.inference.strength import FULL_STRENGTH
 from tmbsn.models import in_precision
-
-
-def light_of(path) -> np.ndarray:
-    sensor = read_image(path).sensor
-    return sensor.light(sensor.rows, sensor.columns)
 
 
 @pytest.mark.parametrize("precision", [each for each in tmbsn.load_model("raw").card.precisions if each != "float16"])

@@ -21,11 +21,12 @@ def printable(text: str) -> str:
 @contextmanager
 def quiet_decoders() -> Iterator[None]:
     """Drop what C code prints on standard error. LibRaw adds a line for a damaged file, with its name unescaped."""
-    if sys.stderr is None or sys.stderr is not sys.__stderr__:
+    stderr = sys.__stderr__
+    if stderr is None or stderr is not sys.stderr:
         yield
         return
-    descriptor = sys.stderr.fileno()
-    copy = os.fdopen(os.dup(descriptor), "w", buffering=1, encoding=sys.stderr.encoding, errors=sys.stderr.errors)
+    descriptor = stderr.fileno()
+    copy = os.fdopen(os.dup(descriptor), "w", buffering=1, encoding=stderr.encoding, errors=stderr.errors)
     with copy, redirect_stderr(copy), Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), descriptor)
         try:

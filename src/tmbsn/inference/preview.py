@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -46,7 +45,7 @@ class _Remembering:
 
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
         digest = hashlib.sha1(np.ascontiguousarray(batch).data, usedforsecurity=False).digest()
-        key: Hashable = self._engine, batch.shape, digest, None if levels is None else levels.tobytes()
+        key: tuple[Any, ...] = self._engine, batch.shape, digest, None if levels is None else levels.tobytes()
         return self._outputs.get(key, lambda: self._engine.run(batch, levels))
 
 

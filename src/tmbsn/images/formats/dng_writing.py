@@ -4,6 +4,7 @@ import hashlib
 import io
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 from typing import BinaryIO
@@ -33,6 +34,7 @@ from tmbsn.images.formats.ifd import (
 from tmbsn.images.formats.raw_decoding import CameraSource
 from tmbsn.images.formats.tiff_segments import Layout, Slot, overlapping, place, require_samples
 from tmbsn.images.sensor import Sensor
+from tmbsn.resources import usable_cpus
 
 _TILE = 256
 _TILE_MULTIPLE = 16
@@ -213,14 +215,19 @@ def _tile_width(width: int) -> int:
 
 def _lossless_jpegs(samples: np.ndarray, tile_width: int, is_mosaic: bool) -> Iterator[bytes]:
     height, width, channels = samples.shape
-    for top, left in product(range(0, height, _TILE), range(0, width, tile_width)):
+
+    def encoded(corner: tuple[int, int]) -> bytes:
+        top, left = corner
         tile = samples[top : top + _TILE, left : left + tile_width]
         tile = np.pad(tile, [(0, _TILE - tile.shape[0]), (0, tile_width - tile.shape[1]), (0, 0)])
         # As two components, a mosaic's pixels are each predicted from one of their own colour.
         components = tile.reshape(_TILE, -1, 2 if is_mosaic else channels)
         space = "RGB" if channels == 3 else None
-        yield bytes(
+        return bytes(
             imagecodecs.jpeg8_encode(
                 components, lossless=True, predictor=1, bitspersample=16, colorspace=space, outcolorspace=space
             )
         )
+
+    with ThreadPoolExecutor(usable_cpus(), "tmbsn-tiles") as pool:
+        yield from pool.map(encoded, product(range(0, height, _TILE), range(0, width, tile_width)))
