@@ -39,6 +39,7 @@ def test_strength_scales_the_correction_and_noise_sets_how_much_goes(shoot_dng, 
     def removed(**settings) -> np.ndarray:
         return light_of(source) - light_of(denoised(source, **settings))
 
-    np.testing.assert_allclose(removed(strength=0.5), removed() / 2, atol=1e-4)
-    np.testing.assert_allclose(removed(luma=0) + removed(chroma=0), removed(), atol=1e-4)
+    # A defect is repaired at any strength, so a rare pixel differs.
+    assert np.quantile(np.abs(removed(strength=0.5) - removed() / 2), 0.999) < 1e-4
+    assert np.quantile(np.abs(removed(luma=0) + removed(chroma=0) - removed()), 0.999) < 1e-4
     assert removed(noise=0.5).std() < 0.9 * removed().std()

@@ -18,6 +18,7 @@ from tmbsn.inference.engine import open_engine
 from tmbsn.inference.mosaics import denoised_tiles
 from tmbsn.inference.pages import Denoiser
 from tmbsn.models import in_precision, load_model
+from tmbsn.noise.measurement import measure_curves
 from tmbsn.noise.mosaic import MeasuredMosaic
 from tmbsn.noise.sensor_noise import SensorNoise, measure_sensor
 
@@ -159,6 +160,8 @@ class _SensorParts:
         if denoiser.noise.profile:
             raise TmbsnError("a demosaiced raw takes no noise profile")
         photo, series = self._linear
+        removed_share = 1 - (1 - denoiser.strength.luma) ** 2
+        removed_variance = removed_share * measure_curves(series.groups()[0]).deviation ** 2
         for band in bands(rows, len(columns), pixels=_LINEAR_BAND_PIXELS):
             band_rows, band_columns = index(band, columns)
             unit = denoise_region(
@@ -172,7 +175,8 @@ class _SensorParts:
                 tile_pixels=denoiser.tile_pixels,
             )
             for part in bands(band, len(columns), pixels=_LINEAR_TILE_PIXELS // 4):
-                yield part, columns, photo.to_light(unit[index(part, columns, (band, columns))], part, columns)
+                values = unit[index(part, columns, (band, columns))]
+                yield part, columns, photo.to_light(values, part, columns, removed_variance)
 
 
 @dataclass(frozen=True)
@@ -203,8 +207,10 @@ class _AsPhoto:
     def __setitem__(self, at: object, values: np.ndarray) -> None:
         raise TypeError(_READ_ONLY)
 
-    def to_light(self, unit: np.ndarray, rows: range, columns: range) -> np.ndarray:
-        """Of a region's result. What was saturated stays so."""
+    def to_light(self, unit: np.ndarray, rows: range, columns: range, removed_variance: float) -> np.ndarray:
+        """Of a region's result, from which noise of this variance is gone. What was saturated stays so."""
         low, span = self._black_and_span
         light = self.noise.to_light(unit * span + low)
+        # Light goes with the square of these values, so their variance was part of its mean.
+        light += self.noise.gain * removed_variance * span**2 / 4
         return np.maximum(light, 1, out=light, where=self.sensor.light(rows, columns) >= 1)
