@@ -21,7 +21,8 @@ def stabilise(photons: np.ndarray) -> np.ndarray:
     """A float32 copy of shifted `photons`, in deviations of their noise."""
     photons = photons.astype(np.float32, copy=False)
     curve = 2 * np.sqrt(np.maximum(photons, _KNEE) + _ANSCOMBE_SHIFT)
-    return curve + np.minimum(photons - _KNEE, 0) / _ROOT_AT_KNEE
+    curve += (np.minimum(photons, _KNEE) - _KNEE) / _ROOT_AT_KNEE
+    return curve
 
 
 def destabilise(deviations: np.ndarray) -> np.ndarray:
@@ -37,4 +38,5 @@ def network_input(deviations: np.ndarray, colours: np.ndarray) -> np.ndarray:
     [[[1.0, 0.0, 0.0], [0.0, 2.0, 0.0]]]
     """
     values = (deviations * DEVIATION).astype(np.float32, copy=False)
-    return np.moveaxis(np.stack([values * (colours == colour) for colour in range(3)]), 0, -1)
+    planes = values * (colours == np.arange(3, dtype=np.uint8)[:, None, None])
+    return np.moveaxis(planes, 0, -1)
