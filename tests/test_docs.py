@@ -11,6 +11,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import tmbsn
+from benchmarks.raw.simulated import noisy, sensed, stored, write_dng
 from tmbsn import nn
 from tmbsn.cli import app
 from tmbsn.training import Recipe, load_recipe, recipe
@@ -26,6 +27,7 @@ def stand_ins(tmp_path, monkeypatch, noisy_scene, sidd_blocks, dnd, sidd_medium)
     for name in ("shot.jpg", "samples/noisy.png", *(f"shots/{number}.png" for number in range(4))):
         Path(name).parent.mkdir(exist_ok=True)
         Image.fromarray(pixels).save(name)
+    write_dng(Path("shot.CR2"), stored(noisy(sensed(pixels / 255), 400)))
     tifffile.imwrite("stack.tif", pixels.T, photometric="minisblack")
     tmbsn.load_model().save("microscope.tmbsn")
 
