@@ -57,7 +57,10 @@ def denoise(
     ] = None,
     depth: Annotated[Depth | None, typer.Option(help="Bits a sample of the result, not the input's.")] = None,
     format: Annotated[
-        str | None, typer.Option(metavar="EXT", help="jpg, png, tif, webp, bmp, avif, heic or jxl, not the input's.")
+        str | None,
+        typer.Option(
+            metavar="EXT", help="jpg, png, tif, webp, bmp, avif, heic or jxl. By default the input's; DNG for a raw."
+        ),
     ] = None,
     precision: Precision = "auto",
     device: Device = "auto",

@@ -16,6 +16,7 @@ from tmbsn.images import ImageFile, read_image, write_image
 from tmbsn.images.array_file import ArrayFile
 from tmbsn.images.files import UnfaithfulResult, naming, open_image
 from tmbsn.images.find import PassedOver, StrPath
+from tmbsn.images.formats.raw import Raw
 from tmbsn.images.formats.tiff_arrays import TiffArrays
 from tmbsn.images.signatures import ARRAY_FORMATS, is_zarr
 from tmbsn.inference.array_files import NO_NEIGHBOURS, check_picture_axes, count_values, rewrite
@@ -122,6 +123,8 @@ def run_jobs(
             with naming(job.source, "read"):
                 is_small = not streamed and sum(page.pixels.nbytes for page in image.pages) <= OVERLAP_BYTES
                 total = count_values(streamed) if streamed else sum(page.pixels.size for page in image.pages)
+            if isinstance(image, Raw) and job.format not in (None, "raw"):  # developing takes several times as much
+                is_small = False
             if is_small and index + 1 < len(todo):
                 reading.append(pool.submit(_open, todo[index + 1], denoiser))
             done = 0
