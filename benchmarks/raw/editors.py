@@ -9,6 +9,8 @@ import numpy as np
 import rawpy
 import tifffile
 
+from benchmarks.raw.simulated import linear
+from tmbsn.images.developing import srgb
 from tmbsn.images.formats.raw_decoding import white_level
 
 PATCHES = 6  # along each side
@@ -68,8 +70,10 @@ def exiftool_faults(path: Path) -> set[str]:
 
 
 def _patch_means(picture: np.ndarray) -> np.ndarray:
-    strips = np.array_split(picture, PATCHES)
-    return np.array([[patch.mean((0, 1), float) for patch in np.array_split(strip, PATCHES, 1)] for strip in strips])
+    """Taken in linear light, as the eye does. A mean of sRGB values is darker where there is noise."""
+    strips = np.array_split(linear(picture), PATCHES)
+    means = np.array([[patch.mean((0, 1), float) for patch in np.array_split(strip, PATCHES, 1)] for strip in strips])
+    return srgb(means)
 
 
 def _rendered(command: Callable[[Path], list[object]]) -> np.ndarray:

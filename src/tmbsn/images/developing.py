@@ -182,4 +182,8 @@ def _tone_curve(exposure: float) -> np.ndarray:
         excess = np.maximum(light - _SHOULDER, 0)
         compression = 1 / (1 - _SHOULDER) - 1 / (gain - _SHOULDER)
         light = np.minimum(light, _SHOULDER) + excess / (1 + compression * excess)
-    return _quantised(np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055))
+    return _quantised(srgb(light))
+
+
+def srgb(light: np.ndarray) -> np.ndarray:
+    return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
