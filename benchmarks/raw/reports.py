@@ -58,10 +58,11 @@ def editors(raws: list[Path], folder: Path) -> None:
 def speed(raws: list[Path], data: Path, folder: Path) -> None:
     import torch
 
+    from benchmarks.speed.networks import MEGAPIXELS, SIDE
     from tmbsn.models.networks import to_network
 
     eager = to_network(tmbsn.load_model(data / "authors/NBSN_SIDD.pth")).requires_grad_(False)
-    baseline = timed(lambda: eager(torch.rand(1, 3, 1000, 1000)))
+    baseline = timed(lambda: eager(torch.rand(1, 3, SIDE, SIDE))) / MEGAPIXELS
     header("raw", "MP", "result", "seconds", "times faster than eager", "peak MB", "file MB")
     for source in raws:
         megapixels = read_image(source).pages[0].pixels[..., 0].size / 1e6
