@@ -2,7 +2,7 @@
 
 python -m benchmarks.raw quality        simulated sensors, against developing first
 python -m benchmarks.raw editors RAW... how far other programs show a result from its original
-python -m benchmarks.raw speed RAW...   time and memory; use an idle Linux or macOS machine
+python -m benchmarks.raw speed RAW...   CPU time and memory, on Linux or macOS
 """
 
 from pathlib import Path

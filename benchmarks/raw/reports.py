@@ -1,15 +1,19 @@
 """The tables of docs/raw.md."""
 
+import os
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import tmbsn
-from benchmarks.common import header, row, timed
+from benchmarks.common import header, row
 from benchmarks.raw.editors import EDITORS, exiftool_faults, libraw, patch_difference
 from benchmarks.raw.simulated import linear, noisy, sensed, stored, write_dng
-from benchmarks.speed.interfaces import measure
+from benchmarks.speed.interfaces import MEASURE
 from tmbsn.images import find_images, read_image, read_series
 from tmbsn.images.colour_filters import RGGB, X_TRANS, ColourFilter
 
@@ -62,14 +66,27 @@ def speed(raws: list[Path], data: Path, folder: Path) -> None:
     from tmbsn.models.networks import to_network
 
     eager = to_network(tmbsn.load_model(data / "authors/NBSN_SIDD.pth")).requires_grad_(False)
-    baseline = timed(lambda: eager(torch.rand(1, 3, SIDE, SIDE))) / MEGAPIXELS
-    header("raw", "MP", "result", "seconds", "times faster than eager", "peak MB", "file MB")
+    pixels = torch.rand(1, 3, SIDE, SIDE)
+    eager(pixels)  # warms up
+    started = time.process_time()
+    eager(pixels)
+    baseline = (time.process_time() - started) / MEGAPIXELS
+    print(f"The authors' student in eager PyTorch takes {baseline:.2f} CPU seconds a megapixel.")
+    header("raw", "MP", "result", "CPU seconds", "times faster than eager", "peak MB", "file MB")
     for source in raws:
         megapixels = read_image(source).pages[0].pixels[..., 0].size / 1e6
         for result in (folder / "result.dng", folder / "result.tif"):
-            seconds, [peak] = measure("-m", "tmbsn", "denoise", source, "-o", result, "--overwrite")
+            seconds, peak = _cost("-m", "tmbsn", "denoise", source, "-o", result, "--overwrite")
             sizes = round(peak / 1e6), round(result.stat().st_size / 1e6)
             row(source.name, round(megapixels), result.suffix, seconds, baseline * megapixels / seconds, *sizes)
+
+
+def _cost(*arguments: object) -> tuple[float, float]:
+    """The CPU seconds and the peak bytes of a run of Python."""
+    before = os.times()
+    _, peak = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, arguments)]).split()
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system, float(peak)
 
 
 def _denoised(source: Path, folder: Path) -> Path:
