@@ -6,11 +6,12 @@ python -m benchmarks.paper.complexity [DEVICE]
 import sys
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.common import header, row, timed
-from benchmarks.speed.networks import operations
 from tmbsn.models.networks import ARCHITECTURES
 from tmbsn.nn.devices import pick_device
+from tmbsn.noise.bands import SHAPE
 
 PAPER = {"PaperTeacher": 633.69, "PaperStudent": 26.74}
 
@@ -19,6 +20,9 @@ image = torch.rand(1, 3, 256, 256, device=device)
 header("network", "parameters", "GFLOPs", "in the paper", f"ms, eager on {device.type}")
 for name, architecture in ARCHITECTURES.items():
     network = architecture().to(device).requires_grad_(False)
-    milliseconds = 1000 * timed(lambda network=network: network(image).cpu())
+    inputs = [image, torch.rand(1, *SHAPE, device=device)][: len(network.inputs)]
+    with FlopCounterMode(display=False) as counter:
+        network(*inputs)
+    milliseconds = 1000 * timed(lambda network=network, inputs=inputs: network(*inputs).cpu())
     parameters = sum(parameter.numel() for parameter in network.parameters())
-    row(name, f"{parameters:,}", operations(network, 256) / 1e9, PAPER.get(name, ""), f"{milliseconds:.0f}")
+    row(name, f"{parameters:,}", counter.get_total_flops() / 1e9, PAPER.get(name, ""), f"{milliseconds:.0f}")

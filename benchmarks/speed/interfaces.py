@@ -27,13 +27,20 @@ import sys, time, numpy, tmbsn
 from tmbsn.inference.engine import open_engine
 tmbsn.denoise(numpy.eye(8), device=sys.argv[3])
 engine, inside = open_engine(tmbsn.load_model(), sys.argv[3], None), []
-def run(batch, run=engine.run):
-    started, output = time.perf_counter(), run(batch)
+def run(batch, levels, run=engine.run):
+    started, output = time.perf_counter(), run(batch, levels)
     inside.append(time.perf_counter() - started)
     return output
 engine.run, started = run, time.perf_counter()
 tmbsn.denoise_files(sys.argv[1], sys.argv[2], device=sys.argv[3], overwrite=True)
 print(time.perf_counter() - started, sum(inside))
+"""
+# The command, confined to so many CPUs, so that reading and writing get no core of their own either.
+ON_CPUS = """
+import os, sys, tmbsn.cli
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{}])
+sys.stdout = open(os.devnull, "w")
+tmbsn.cli.main()
 """
 
 
@@ -81,6 +88,15 @@ def make_inputs(data: Path, folder: Path) -> dict[str, tuple[Path, float]]:
     }
 
 
+def report_threads(inputs: dict[str, tuple[Path, float]], output: Path) -> None:
+    """The serial share is by Amdahl's law, from the gain of a second thread."""
+    header("input", "one thread, s", "two, s", "gain", "serial share")
+    for label in ("24 MP JPEG", "1,000 256x256 JPEGs"):
+        command = "denoise", inputs[label][0], "-o", output, "--device", "cpu", "--overwrite"
+        one, two = (measure("-c", ON_CPUS.format(count), *command)[0] for count in (1, 2))
+        row(label, one, two, one / two, f"{2 * two / one - 1:.0%}")
+
+
 def report(data: Path, device: str, baselines: list[float]) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -92,6 +108,9 @@ def report(data: Path, device: str, baselines: list[float]) -> None:
             _, (_, call, network) = measure("-c", API, path, folder / "out", device)
             ratios = (f"{baseline * megapixels / seconds:.1f}" for baseline in baselines)
             row(label, seconds, peak / 1e9, *ratios, call, f"{network / call:.0%}")
+
+        if device == "cpu" and sys.platform == "linux":
+            report_threads(inputs, folder / "out")
 
         header("command", "seconds", "peak, GB")
         others = {

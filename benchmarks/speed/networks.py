@@ -1,28 +1,23 @@
 """The networks alone, on one megapixel."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 import tmbsn
 from benchmarks.common import header, non_local_means, row, timed
 from tmbsn.inference.engine import open_engine
 from tmbsn.inference.onnx_engine import OnnxEngine
+from tmbsn.models import in_precision
 from tmbsn.models.graph import export_graph
 from tmbsn.models.networks import to_network
 from tmbsn.nn.devices import use_threads
+from tmbsn.noise.bands import SHAPE
 
 SIDE = 1024
 MEGAPIXELS = SIDE**2 / 1e6
-
-
-def operations(network: torch.nn.Module, side: int) -> int:
-    """Multiplications and additions for a square image."""
-    with FlopCounterMode(display=False) as counter:
-        network.cpu()(torch.zeros(1, 3, 32, 32))
-    return counter.get_total_flops() * (side // 32) ** 2
 
 
 def report(authors: Path, device: str) -> list[float]:
@@ -42,15 +37,14 @@ def report(authors: Path, device: str) -> list[float]:
         "authors' student, `tmbsn.denoise`": timed(lambda: tmbsn.denoise(pixels, theirs, device=device)),
     }
     baselines = list(times.values())[:3]
-    for name in ("default", "sidd"):
-        engine = open_engine(tmbsn.load_model(name), device)
-        times[f"`{name}`, network alone"] = timed(lambda engine=engine: engine.run(batch))
+    levels = np.full((1, *SHAPE), 2 / 255, np.float32)
+    fastest = "int8" if device == "cpu" else "float16"
+    for name, precision in [("default", fastest), ("default", "float32"), ("sidd", "float32")]:
+        engine = open_engine(in_precision(tmbsn.load_model(name), precision), device)
+        run = partial(engine.run, batch, levels if engine.takes_profile else None)
+        times[f"`{name}` in {precision}, network alone"] = timed(run)
 
     header("one megapixel", "seconds", "times faster than eager")
     for name, seconds in times.items():
         row(name, f"{seconds / MEGAPIXELS:.3f}", f"{baselines[0] / seconds:.1f}")
-    matrix = torch.rand(4096, 4096, device=device)
-    peak = 2 * len(matrix) ** 3 / timed(lambda: (matrix @ matrix)[0, 0].item())
-    reached = operations(to_network(tmbsn.load_model()), SIDE) / times["`default`, network alone"]
-    print(f"\n`default` runs at {reached / 1e9:.0f} GFLOP/s, {reached / peak:.0%} of a large float32 matrix product.")
     return [seconds / MEGAPIXELS for seconds in baselines]
