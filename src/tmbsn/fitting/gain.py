@@ -17,6 +17,7 @@ from scipy.optimize import nnls
 from torch import Tensor
 from torch.nn import functional as F
 
+from tmbsn.fitting.anchor import DARKEST
 from tmbsn.fitting.held_out import Response, Strip, StripResponse
 from tmbsn.fitting.interface import Doubt
 from tmbsn.training.predictors import INSIDE_BORDER
@@ -33,7 +34,6 @@ _LEAST_ERROR = 0.01  # of the noise's energy
 _RIDGE = 1e-6  # keeps weights finite where two estimates are alike
 _REGION = 64  # the side of the squares whose brightness must stay
 _MOST_BRIGHTNESS_CHANGE = 0.015
-_DARKEST = 0.1  # a change in anything darker is held against this brightness
 _TINY = 1e-12
 
 
@@ -77,7 +77,8 @@ class Judge:
     def gain(self, response: Response) -> Gain:
         steps = [_step(*each) for each in zip(self._strips, self._baseline, response, strict=True)]
         toward_scene, noise_followed, length = np.array(steps).T
-        saved = 2 * (toward_scene - noise_followed) - length
+        unexplained = 2 * self._doubt.processing_error * np.sqrt(length * self._sizes) * (1 - self._still_shares)
+        saved = 2 * (toward_scene - noise_followed) - length - unexplained
         errors = self._errors(response)
         count = len(steps)
 
@@ -96,8 +97,7 @@ class Judge:
         resampled = decibels(saved, np.random.default_rng(0).exponential(size=(_RESAMPLES, count)))
         scatter = stats.t.ppf((1 + _CONFIDENCE) / 2, count - 1) * resampled.std()
         by_variance = [decibels(saved - 2 * (each - 1) * noise_followed) - estimate for each in self._doubt.variances]
-        unexplained = 2 * self._doubt.processing_error * np.sqrt(length * self._sizes) * (1 - self._still_shares)
-        by_processing = decibels(saved - unexplained) - estimate
+        by_processing = decibels(saved - unexplained / 2) - estimate
         factors = _MEASURED_ERROR_FACTORS if self.is_measured else _ERROR_FACTORS
         by_error = max(abs(decibels(saved / factor) - estimate) for factor in factors)
         return Gain(
@@ -113,7 +113,7 @@ class Judge:
             images = before.estimate.lerp(strip.repeat, strip.still), before.estimate, after.estimate
             truth, old, new = (_means(image, _REGION).mean(0) for image in images)
             noise = _means(strip.probe[INSIDE_BORDER], _REGION // 2).mean(0).square().mean().sqrt()
-            allowed = _MOST_BRIGHTNESS_CHANGE * old.clamp(min=_DARKEST) + noise
+            allowed = _MOST_BRIGHTNESS_CHANGE * old.clamp(min=DARKEST) + noise
             if ((new - truth).abs() - (old - truth).abs() > allowed).any():
                 return False
         return True

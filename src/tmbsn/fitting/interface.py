@@ -47,8 +47,8 @@ class Sample(Protocol):
 class Doubt:
     """How far a camera's noise may be from what is drawn for it.
 
-    It may have these `variances`, as multiples. An `unseen_error` is left by any denoiser, and a `processing_error` may
-    work against a change. Both are deviations.
+    It may have these `variances`, as multiples. An `unseen_error` is left by any denoiser, and a `processing_error`
+    works against a change. Both are deviations.
     """
 
     variances: tuple[float, float]

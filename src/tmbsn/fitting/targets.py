@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tmbsn.fitting.held_out import Denoiser, bordered, repeat_in, split
 from tmbsn.fitting.interface import Camera, Example, as_network_input
-from tmbsn.training.crops import BatchMix, Crop
+from tmbsn.training.crops import BatchMix, Crop, CropSource
 from tmbsn.training.recipe import Recipe
 from tmbsn.training.views import to_array
 
@@ -66,6 +66,17 @@ def tuning_mix(
         (lambda step, rngs: [real(step, rng) for rng in rngs], recipe.batch - synthetic_count),
         (lambda step, rngs: [synthetic(step, rng) for rng in rngs], synthetic_count),
     ]
+
+
+def estimated_crops(examples: Sequence[Example], camera: Camera, estimator: Estimator, side: int) -> CropSource:
+    """Real crops, with the `estimator`'s results as their targets."""
+
+    def crop(step: int, rng: Generator) -> Crop:
+        example = _chosen(examples, step, rng)
+        noisy = as_network_input(example.block.pixels[split(example)[0]])
+        return camera.real_crop(example, Crop(noisy, estimator.estimate(example)[None]), side, rng)
+
+    return lambda step, rngs: [crop(step, rng) for rng in rngs]
 
 
 def _chosen(examples: Sequence[Example], step: int, rng: Generator) -> Example:

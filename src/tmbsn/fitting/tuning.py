@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tmbsn.fitting.anchor import anchored
 from tmbsn.fitting.clock import Clock
 from tmbsn.fitting.denoisers import denoiser, model_denoiser
 from tmbsn.fitting.gain import Gain, Judge
@@ -11,7 +12,7 @@ from tmbsn.fitting.held_out import HeldOut, split
 from tmbsn.fitting.interface import CHANNELS, Camera, Sample
 from tmbsn.fitting.outcome import Outcome
 from tmbsn.fitting.stages import Stages, student_recipe, teacher_recipe, within
-from tmbsn.fitting.targets import Estimator, tuning_mix
+from tmbsn.fitting.targets import Estimator, estimated_crops, tuning_mix
 from tmbsn.models import Model
 from tmbsn.models.networks import Network
 from tmbsn.training.dataset import Dataset, TrainingImage
@@ -22,7 +23,7 @@ from tmbsn.training.runner import StageRunner, Trainee
 _TEACHER_TIME = 0.1
 _ROUND_TIMES = (0.1, 0.3, 1)
 _SYNTHETIC_SHARE_BESIDE_REPEATS = 1 / 4
-_TUNED_SHARES = (1, 0.5)  # of a candidate's weights; the rest are the bundled ones
+_CANDIDATES = 2  # of a round
 _JUDGING_TIME = 0.03  # of the whole fit, for each denoiser that is judged
 _SHORTEST_STAGE = 8  # seconds
 _LEAST_PROGRESS = 0.03  # dB, for a round to be worth another
@@ -61,11 +62,11 @@ class Tuning:
         self._recipe = replace(self._recipe, architecture=self._bundled.card.architecture)
 
         self._judging_seconds = _JUDGING_TIME * clock.seconds_left
-        baseline = model_denoiser(self._bundled, runner.device)
-        response = self._held_out.respond(baseline, self._judging_seconds)
+        self._baseline = Estimator(model_denoiser(self._bundled, runner.device))
+        response = self._held_out.respond(self._baseline.denoise, self._judging_seconds)
         self._strip_count = len(response)
         self._judge = Judge(self._held_out.strips, response, self._camera.doubt)
-        self._estimators = {Estimator(baseline): response}
+        self._estimators = {self._baseline: response}
         self._best: _Candidate | None = None
         self._unjudged: Trainee | None = None
         self._has_stopped_gaining = False
@@ -80,7 +81,7 @@ class Tuning:
         _freeze_widest_layers(student.network)
         highest = 0.0
         for number, share in enumerate(_ROUND_TIMES, 1):
-            left = self._clock.seconds_left - len(_TUNED_SHARES) * self._judging_seconds
+            left = self._clock.seconds_left - _CANDIDATES * self._judging_seconds
             seconds = max(share * left, _SHORTEST_STAGE)
             is_last = left - seconds < _SHORTEST_STAGE
             self._train_student(f"student {number}", student, left if is_last else seconds)
@@ -126,15 +127,21 @@ class Tuning:
         recipe = replace(self._recipe, renoised=synthetic_share)
         mix = tuning_mix(self._sample.examples, self._camera, weighted, recipe)
         objective = student_objective(mix, recipe, self._runner.device, views=1)
+        if self._sample.examples[0].block.pixels.shape[2] > 1:  # denoising itself keeps the flux of one channel
+            real = estimated_crops(self._sample.examples, self._camera, self._baseline, recipe.crop)
+            objective = anchored(objective, real, self._runner.device)
         self._unjudged = student
         self._stages.train(name, student, objective, recipe, seconds, "learning from your images")
 
     def _judge_student(self) -> float:
-        """Consider the student, and its mixes with the bundled weights. Gives the highest gain."""
+        """Consider the student, and its mix with the bundled weights. Gives the higher gain."""
         assert self._unjudged
         fitted = self._with_floor(self._runner.model(self._unjudged, self._recipe))
         self._unjudged = None
-        gains = [self._consider(_mixed(self._bundled, fitted, share), share == 1) for share in _TUNED_SHARES]
+        gains = [self._consider(fitted)]
+        # On unfamiliar noise the bundled weights have nothing to add, and are only a fallback.
+        if not (self._camera.is_unfamiliar and self._best and self._best.model is fitted):
+            gains.append(self._consider(_halfway(self._bundled, fitted), is_estimator=False))
         return max(gain.cautious for gain in gains)
 
     def _consider(self, model: Model, is_estimator: bool = True) -> Gain:
@@ -153,9 +160,9 @@ class Tuning:
         return model if floor is None else replace(model, card=replace(model.card, noise_floor=floor.tolist()))
 
 
-def _mixed(bundled: Model, fitted: Model, share: float) -> Model:
+def _halfway(bundled: Model, fitted: Model) -> Model:
     """Two networks err in different places, so a mix of their weights is often better than either."""
-    weights = {name: start + share * (fitted.weights[name] - start) for name, start in bundled.weights.items()}
+    weights = {name: (start + fitted.weights[name]) / 2 for name, start in bundled.weights.items()}
     return replace(fitted, weights=weights)
 
 
