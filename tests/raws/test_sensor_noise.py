@@ -86,3 +86,8 @@ def test_a_sample_of_mosaics_is_what_a_network_takes(shoot_dng, png):
         np.testing.assert_array_equal(block.colours, RGGB.over((32, 32)))
     differences = [np.diff(block.deviations[::2, 1::2]) for block in blocks]
     assert np.median(np.abs(differences)) / 0.6745 / 2**0.5 == pytest.approx(1, abs=0.15)
+
+
+def test_sharp_texture_is_hardly_ever_taken_for_defects():
+    texture = np.random.default_rng(0).lognormal(np.log(0.03), 0.5, (240, 240))
+    assert len(MeasuredMosaic.of(sensor_of(noisy(texture, 3600))).defects.rows) < texture.size / 5000

@@ -16,7 +16,7 @@ _DEAD_RATIO = 0.1
 # The most that the pixels beside a defect share its excess, as a fraction of it and in deviations of their own noise.
 _MOST_SPREAD = 0.04
 _MOST_SPREAD_NOISE = 0.6
-_LEAST_EXCESS = 6  # times the scatter of its neighbours, or it may be texture
+_LEAST_EXCESS = 4  # times what other pixels nearby depart from their colour's median, or it may be texture
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +85,8 @@ def _judged(
     excess = patches[:, centre] - expected
     spread = _median((patches - surroundings)[:, is_beside]) * np.sign(excess)
     allowed = _MOST_SPREAD * abs(excess) + _MOST_SPREAD_NOISE * np.sqrt(noise.variance(expected))
-    alike = np.where(is_outer & (colours == colours[:, centre, None]), patches, np.nan)
-    variation = _median(abs(alike - expected[:, None]))
+    departures = np.sort(np.nan_to_num(abs(np.delete(patches - surroundings, centre, 1))), 1)
+    variation = departures[:, -2]  # since the largest may be a second defect
     return (spread < allowed) & (abs(excess) > _LEAST_EXCESS * variation), expected
 
 
