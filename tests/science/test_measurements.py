@@ -96,12 +96,13 @@ def test_neighbouring_frames_lower_the_error(specimen, drift, share):
     assert error(merged, clean) < share * error(alone, clean)
 
 
-def test_nothing_leaks_in_time():
+@pytest.mark.parametrize("unit", [1, 1e-22])
+def test_nothing_leaks_in_time(unit):
     noisy = np.random.default_rng(0).normal(0.2, 0.05, (5, 96, 96))
     flash = np.hypot(*np.mgrid[-48:48, -48:48]) < 6
     noisy[2, flash] += 0.2
     noisy[0] += 0.005  # a flicker that no single place shows
-    result = tmbsn.denoise(noisy, axes="TYX", frames=5)
+    result = tmbsn.denoise((noisy * unit).astype(np.float32), axes="TYX", frames=5) / unit
     kept = (result[:, flash].mean(axis=1) - 0.2) / 0.2
     assert kept[2] > 0.8 and np.delete(kept, 2).max() < 0.1
     np.testing.assert_allclose(result.mean(axis=(1, 2)), noisy.mean(axis=(1, 2)), atol=2e-4)
@@ -117,3 +118,22 @@ def test_unrelated_frames_are_not_mixed(specimen):
 def test_frames_that_cannot_be_used_are_refused(photo, frames):
     with pytest.raises(tmbsn.TmbsnError, match="frames"):
         tmbsn.denoise(photo, frames=frames)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [(1, 1), (2, 70), (33, 35)])
+@pytest.mark.parametrize("kind", ["constant", "u1", ">i8", "f2", "offset", "tiny", "holes", "empty frame"])
+def test_odd_movies_are_merged_within_their_own_values(quick_network, specimen, size, kind):
+    counts = specimen(4, 40, 80)[0][:, : size[0], : size[1]]
+    movie = {
+        "constant": lambda: np.full_like(counts, 7),
+        "offset": lambda: counts + 1e9,
+        "tiny": lambda: counts * np.float32(1e-22),  # whose variance float32 cannot hold
+        "holes": lambda: np.select([counts % 7 == 0, counts % 31 == 0], [np.nan, np.inf], counts),
+        "empty frame": lambda: counts * np.array([1, np.nan, 1, 1])[:, None, None],
+    }.get(kind, lambda: counts.astype(kind))()
+    result = tmbsn.denoise(movie, axes="TYX", frames=3)
+    is_number = np.isfinite(movie)
+    assert result.dtype == movie.dtype
+    np.testing.assert_array_equal(result[~is_number], movie[~is_number])
+    assert movie[is_number].min() <= result[is_number].min() and result[is_number].max() <= movie[is_number].max()

@@ -80,13 +80,13 @@ class PlaneArray:
 
     def __getitem__(self, box: Box) -> np.ndarray:
         assert self._read is not None
-        numbers, within = self._numbers[*box[: self._numbers.ndim], ...], box[self._numbers.ndim :]
+        within = box[self._numbers.ndim :]
         values = np.empty(np.broadcast_to(0, self.shape)[box].shape, self.dtype)
-        for place, number in np.ndenumerate(numbers):
+        for place, number in np.ndenumerate(self._numbers[box[: self._numbers.ndim]]):
             values[place] = self._read(int(number))[within]
         return values
 
     def __setitem__(self, box: Box, values: np.ndarray) -> None:
         assert self._write is not None
-        for place, number in np.ndenumerate(self._numbers[*box[: self._numbers.ndim], ...]):
+        for place, number in np.ndenumerate(self._numbers[box[: self._numbers.ndim]]):
             self._write(int(number), values[place].reshape(self.shape[self._numbers.ndim :]))

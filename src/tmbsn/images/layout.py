@@ -79,6 +79,7 @@ class ArrayStore:
         self._channels = range(lengths[-1])[channels]
         self.axes = "".join(letter for letter in axes if letter not in "YXC") + "YXC"
         self.shape = (*lengths[:-1], len(self._channels))
+        self.interleaved_channels = len(self._channels) if axes.endswith("C") else 1
         self.dtype = np.dtype(array.dtype)
 
     def __getitem__(self, index: Any) -> np.ndarray:

@@ -108,6 +108,11 @@ class Series:
     def channels(self) -> int:
         return self.store.shape[-1]
 
+    @property
+    def interleaved_channels(self) -> int:
+        """How many channels are stored together: 1 if each is a plane of its own."""
+        return getattr(self.store, "interleaved_channels", self.channels)
+
     @cached_property
     def frame_numbers(self) -> np.ndarray:
         return np.arange(self.frame_count).reshape(self.store.shape[:-3])

@@ -25,6 +25,7 @@ class PageStack:
         self.axes = "".join(leading) + "YXC"
         self.dtype = pages[0].pixels.dtype
         self._pages_per_frame = lengths.get("C", 1)
+        self.interleaved_channels = channels
         self.shape = (*leading.values(), height, width, channels * self._pages_per_frame)
         self._numbers = np.arange(len(pages)).reshape(*leading.values(), self._pages_per_frame)
 

@@ -64,7 +64,7 @@ def denoise_block(
     result = np.empty([part.stop - part.start for part in block], measured.depth.dtype)
     out = ArrayStore(result, axes)
     colours = slice(series.channels)
-    for place, number in np.ndenumerate(series.frame_numbers[*sequences, ...]):
+    for place, number in np.ndenumerate(series.frame_numbers[sequences]):
         out[*place, ALL, ALL, colours] = frames.region(int(number), rows, columns, advance)
     if measured.layout.alpha:
         last = tuple(slice(-1, None) if letter == "C" else ALL for letter in axes)

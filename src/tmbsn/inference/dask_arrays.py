@@ -58,7 +58,7 @@ def _sampled_boxes(array: da.Array, axes: str, network_channels: int) -> list[Bo
 
 
 def _block_shape(array: da.Array, axes: str, sample_bytes: int, frames: int) -> list[int]:
-    chunks = array.chunksize
+    chunks = tuple(map(int, array.chunksize))
     if frames > 1:  # frames are aligned by their centres, so a block holds whole ones
         chunks = tuple(length if letter in "YX" else 1 for length, letter in zip(array.shape, axes, strict=True))
     return blocks.block_shape(array.shape, axes, chunks, sample_bytes, frames)

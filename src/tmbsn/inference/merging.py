@@ -58,7 +58,7 @@ class FrameMerger:
         series = self._group.series
         region = _on_grid(rows, series.height), _on_grid(columns, series.width)
         own = self._planes(frame, *region)
-        limits = self._inverse_variances(own)
+        limits = self._inverse_deviations(own)
         total = np.zeros_like(own)
         weights = np.ones(limits[0].shape, np.float32)  # with this frame's own
         squared_weights = weights.copy()
@@ -122,7 +122,7 @@ class FrameMerger:
             inside[...] = np.moveaxis(self._group.read_data(frame, source_rows, source_columns), -1, 0)
         return planes
 
-    def _inverse_variances(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _inverse_deviations(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of a difference of two frames, at points and at spots, for the brightness around each square."""
         with np.errstate(invalid="ignore", over="ignore"):
             squares = halved(own).mean(axis=0)
@@ -130,8 +130,8 @@ class FrameMerger:
         of_2, of_4, of_8 = (variances_of_means(self._noise.levels, side) for side in (2, 4, 8))
         of_6 = np.sqrt(of_4 * of_8) * (4 * 8 / 6**2)
         least = np.finfo(own.dtype).tiny
-        at_points = 2 * np.interp(brightness, self._noise.brightness, of_2) + least
-        at_spots = 2 * np.interp(brightness, self._noise.brightness, of_6) + least
+        at_points = np.sqrt(2 * np.interp(brightness, self._noise.brightness, of_2)) + least
+        at_spots = np.sqrt(2 * np.interp(brightness, self._noise.brightness, of_6)) + least
         return (1 / at_points).astype(own.dtype), (1 / at_spots).astype(own.dtype)
 
 
@@ -142,8 +142,9 @@ def _agreement(difference: np.ndarray, at_points: np.ndarray, at_spots: np.ndarr
     if not is_known.all():
         np.copyto(difference, 0, where=~np.isfinite(difference))
         squares[:, ~is_known] = 0
-    points = np.square(squares).mean(axis=0) * at_points
-    spots = np.square(box_mean(squares, 1)).mean(axis=0) * at_spots
+    # Scaled first, since float32 cannot hold the square of a flux in an astronomer's units.
+    points = np.square(squares * at_points).mean(axis=0)
+    spots = np.square(box_mean(squares, 1) * at_spots).mean(axis=0)
     area_weight = _fading(box_mean(spots, _AREA_RADIUS), *_OVER_AN_AREA)
     local_weight = np.minimum(_fading(points, *_AT_A_POINT), _fading(spots, *_AT_A_SPOT))
     # The edge of what changed is too faint to be seen, so the squares around it are left out too.

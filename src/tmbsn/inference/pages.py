@@ -18,8 +18,8 @@ from tmbsn.inference.noise_setting import AS_MEASURED, NoiseSetting
 from tmbsn.inference.strength import FULL_STRENGTH, Strength
 from tmbsn.models import ModelSource, load_model
 
-# Larger tiles waste less on overlap. With this much for the network, a 24 MP photo stays under 1 GB.
-TILE_BYTES = 430_000_000
+# Larger tiles waste less on overlap. With this much for the network, a 24 MP photo stays under 700 MB.
+TILE_BYTES = 380_000_000
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 # The bytes are the growth of peak resident memory on a CPU: in ONNX Runtime for students, in PyTorch for teachers.
 _MEASURED = {
     "CompactStudent": (130, "widths", 32),
-    "ProfiledStudent": (150, "widths", 32),
+    "ProfiledStudent": (215, "widths", 32),
     "MosaicStudent": (130, "widths", 32),
     "PaperStudent": (830, "", 1),
     "CompactTeacher": (3500, "widths", 16),

@@ -35,4 +35,4 @@ def measure_curves(group: ChannelGroup) -> NoiseCurves:
 def _estimator() -> Any:
     from tmbsn.onnx_runtime import open_session  # here, since importing it takes a while
 
-    return open_session(ESTIMATOR.read_bytes(), threads=1, weights={})
+    return open_session(ESTIMATOR.read_bytes(), threads=1, weights={}, keeps_memory=False)

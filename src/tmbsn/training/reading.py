@@ -16,7 +16,6 @@ from tmbsn.evaluation import dnd
 from tmbsn.images.find import existing_paths, find_images, find_noisy_images
 from tmbsn.images.sampling import Source
 from tmbsn.images.series import Series, read_series
-from tmbsn.images.stacks import PageStack
 from tmbsn.images.transform import IDENTITY, nominal_transform
 from tmbsn.noise import analyze
 from tmbsn.training.dataset import Dataset, TrainingImage
@@ -175,7 +174,7 @@ def _open(source: Path | np.ndarray) -> list[Series]:
 
 def _images(series: Series) -> Iterator[np.ndarray]:
     """HWC pixels, as uint8 or in network units. Channels that a file keeps on pages of their own stay apart."""
-    channels = series.store.pages[0].pixels.shape[2] if isinstance(series.store, PageStack) else series.channels
+    channels = series.interleaved_channels
     if not series.frame_count * series.height * series.width * channels:
         return
     groups = series.groups(channels)
