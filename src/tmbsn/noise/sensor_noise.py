@@ -31,13 +31,13 @@ _FEWEST_FLAT = 4
 _MODEL_ERROR = 0.03  # of a variance
 _MOST_LEAKAGE = 0.5
 _MOST_LEAKED = 0.5  # of a measured variance is put down to detail
-_DOUBT_OF_DETAIL = 0.15  # of the telling components' detail may still be in a variance
+_DOUBT_OF_DETAIL = 0.5  # of the telling components' detail may still be in a variance
 _NEARLY_WHITE = 0.98
 _MOST_AT_FLOOR = 0.02  # of a block's pixels, before its noise counts as clipped
 # In photons. Where a picture has too few brightnesses to tell, the read noise is taken to be typical.
 _READ_NOISES = np.geomspace(0.3, 1000, 200)
 _TYPICAL_READ_NOISE = 2.5
-_READ_NOISE_SPREAD = 1.5  # of its logarithm among cameras
+_READ_NOISE_SPREAD = 1.0  # of its logarithm among cameras
 _LEAST_VARIANCE = 1e-12
 
 
