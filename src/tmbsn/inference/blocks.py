@@ -19,7 +19,7 @@ from tmbsn.inference.measuring import Measurement
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.treatment import farthest_read
 
-BLOCK_BYTES = 100 << 20  # unless one of the array's chunks is larger
+BLOCK_BYTES = 64 << 20  # unless one of the array's chunks is larger
 _WINDOWS_IN_A_BLOCK = 4  # along the axis of neighbours, so that few frames are read twice
 
 

@@ -71,7 +71,7 @@ class Tiff(ImageFile):
 
     def verify_saved(self, path: Path) -> None:
         with open_tiff(path) as tiff:
-            pages = all_pages(tiff)
+            pages = list(all_pages(tiff))
             require(len(pages) == len(self._directories), "number of pages")
             for page, directory in zip(pages, self._directories, strict=True):
                 if directory.samples.dtype != bool:

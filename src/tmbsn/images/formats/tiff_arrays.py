@@ -20,7 +20,7 @@ from tmbsn.images.formats.ifd import Directories
 from tmbsn.images.formats.tiff_directory import Directory, no_data_of
 from tmbsn.images.formats.tiff_retyping import write_blank_copy
 from tmbsn.images.formats.tiff_segments import overlapping, slots_of, stored_dtype
-from tmbsn.images.formats.tiff_survey import Survey, open_tiff
+from tmbsn.images.formats.tiff_survey import Survey, all_pages, open_tiff
 from tmbsn.images.layout import ArrayLayout, ImageArray
 
 WritePlane = Callable[[int, np.ndarray], None]
@@ -58,7 +58,7 @@ class TiffArrays(ArrayFile):
     def rewritten(self, target: Path, dtype: np.dtype | None, history: list[str]) -> Iterator[list[Any]]:
         if all((page.dtype, page.bitspersample) == (dtype, 8 * page.dtype.itemsize) for page in self.survey.pages):  # type: ignore[union-attr]
             dtype = None
-        checksums = {}
+        checksums = [0] * len(self._planes)
         with atomic_write(target, like=self.path) as file, self._reopened():
             store = self._copy_to(file) if dtype is None else self._retype_to(file, dtype)
 
@@ -68,10 +68,8 @@ class TiffArrays(ArrayFile):
 
             yield self._arrays(dtype, write)
             file.flush()
-            written = TiffArrays(Path(file.name))
-            require(len(written._planes) == len(self._planes), "number of pages")
-            for number in range(len(self._planes)):
-                require(_checksum(written._read(number)) == checksums.get(number), "pixels")
+            counts = self.survey.counts if dtype is None else [1] * len(self._planes)
+            require(_checksums(Path(file.name), counts) == checksums, "pixels")
 
     def _find_stacks(self) -> list[tuple[tiff_stacks.Stack, list[int]]]:
         """Each with its planes' numbers in C order."""
@@ -99,12 +97,8 @@ class TiffArrays(ArrayFile):
         return self._planes[planes[0]][0]
 
     def _read(self, number: int) -> np.ndarray:
-        page, index, count = self._planes[number]
-        if count > 1:
-            offset = page.dataoffsets[0] + index * page.nbytes
-            return np.fromfile(self.path, stored_dtype(page), page.size, offset=offset).reshape(page.shape)
         with self._reopened():
-            return page.asarray(maxworkers=1)
+            return _read_plane(*self._planes[number])
 
     @contextmanager
     def _reopened(self) -> Iterator[None]:
@@ -166,6 +160,22 @@ def _layout(page: TiffPage, stack_axes: str) -> ArrayLayout:
         no_data=no_data_of(page),
         is_reduced=tiff_stacks.is_reduced(page),
     )
+
+
+def _read_plane(page: TiffPage, index: int, count: int) -> np.ndarray:
+    """One of the `count` planes that a page stands for."""
+    if count == 1:
+        return page.asarray(maxworkers=1)
+    file = page.parent.filehandle
+    file.seek(page.dataoffsets[0] + index * page.nbytes)
+    return file.read_array(stored_dtype(page), page.size).reshape(page.shape)
+
+
+def _checksums(path: Path, counts: list[int]) -> list[int]:
+    """Of each plane. A long stack's directories are too many to hold twice, so they are taken in turn."""
+    with open_tiff(path) as tiff:
+        counted = zip(all_pages(tiff), counts, strict=True)
+        return [_checksum(_read_plane(page, index, count)) for page, count in counted for index in range(count)]
 
 
 def _write_plain(file: BinaryIO, offset: int, plane: np.ndarray, order: Any) -> None:

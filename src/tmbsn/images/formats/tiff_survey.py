@@ -34,7 +34,7 @@ class Survey:
         with path.open("rb") as file:
             _check_chain(Directories(file))
             structure = list(Directories(file).extents())
-        pages = all_pages(tiff)
+        pages = list(all_pages(tiff))
         for page in pages:
             check_size(page.imagelength, page.imagewidth)
             _check_readable(page)
@@ -65,14 +65,15 @@ def _check_chain(directories: Directories) -> None:
         offset = directories.read(offset)[1]
 
 
-def all_pages(tiff: tifffile.TiffFile) -> list[tifffile.TiffPage]:
+def all_pages(tiff: tifffile.TiffFile) -> Iterator[tifffile.TiffPage]:
     """The chain of directories, each followed by its sub-directories. Some files reach a directory both ways."""
-    pages = {}
+    seen = set()
     for frame in tiff.pages:
         page = frame.aspage()
-        pages[page.offset] = page
-        pages |= {child.offset: child.aspage() for child in page.pages or ()}
-    return list(pages.values())
+        for each in (page, *(child.aspage() for child in page.pages or ())):
+            if each.offset not in seen:
+                seen.add(each.offset)
+                yield each
 
 
 def _count_planes(tiff: tifffile.TiffFile, page: tifffile.TiffPage, space: FreeSpace) -> int:
