@@ -34,13 +34,16 @@ class Quantiser(nn.Module):
     def step(self) -> Tensor:
         return (self.log_step * _STEP_RATE).exp()
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, zoom: int = 1) -> Tensor:
+        """Also repeats each pixel `zoom` times along both axes."""
         if torch.compiler.is_exporting():
             zero_point = self.zero_point.to(torch.uint8)
             levels = _onnx("QuantizeLinear", torch.uint8, x, self.step, zero_point)
+            levels = _gathered(levels, zoom) if zoom > 1 else levels
             return _onnx("DequantizeLinear", torch.float32, levels, self.step, zero_point)
-        zero_point = float(self.zero_point)
-        return _RoundedToStep.apply(x.float(), self.step, -zero_point, _TOP - zero_point)
+        lowest = -float(self.zero_point)
+        rounded = _RoundedToStep.apply(x.float(), self.step, lowest, lowest + _TOP)
+        return F.interpolate(rounded, scale_factor=zoom) if zoom > 1 else rounded
 
     @torch.no_grad()
     def cover(self, x: Tensor) -> None:
@@ -52,6 +55,14 @@ class Quantiser(nn.Module):
         step = (high - low) / _TOP
         self.log_step.copy_(step.log() / _STEP_RATE)
         self.zero_point.copy_((-low / step).round())
+
+
+def _gathered(levels: Tensor, zoom: int) -> Tensor:
+    """Enlarged with the channels last, as ONNX Runtime holds integers. Its own resizing of those is very slow."""
+    pixels = levels.permute(0, 2, 3, 1)
+    for axis in (2, 1):
+        pixels = pixels.index_select(axis, torch.arange(pixels.shape[axis] * zoom) // zoom)
+    return pixels.permute(0, 3, 1, 2)
 
 
 class _RoundedToStep(torch.autograd.Function):
@@ -106,28 +117,22 @@ def quantised(body: nn.Module) -> fx.GraphModule:
     graph = traced.graph
     *operations, output = graph.nodes
     first_summand, *summands = _summands(output.args[0])
-    quantiser_of: dict[fx.Node, str] = {}
+    last_input = max(node for node in operations if node.op == "placeholder")
     rounded: dict[fx.Node, fx.Node] = {}
 
     for node in operations:
-        layer = traced.get_submodule(node.target) if node.op == "call_module" else None
-        source = node.all_input_nodes[0] if node.all_input_nodes else node
-        if isinstance(layer, nn.Conv2d):
-            traced.set_submodule(node.target, QuantisedConv2d(layer))
-            with graph.inserting_before(node):
-                source_quantiser = graph.get_attr(quantiser_of[source])
-                node.args = (source, graph.call_function(getattr, (source_quantiser, "step")))
-        if all(_is_rectifier(user, traced) for user in node.users):
-            continue  # an integer operation rectifies by clipping, so only that result is rounded
-        if isinstance(layer, nn.Upsample) or node.target is F.interpolate:
-            name = quantiser_of[source]  # with the same step on both sides, it copies integers
-        else:
-            name = f"after_{node.name}"
-            traced.add_submodule(name, Quantiser())
-        with graph.inserting_before(max(node, *(each for each in operations if each.op == "placeholder")).next):
-            rounded[node] = graph.call_module(name, (node,))
+        if isinstance(_layer(node), nn.Conv2d):
+            _quantise_weights(node, traced)
+        elif node.target is F.avg_pool2d:  # which ONNX Runtime does faster in floats
+            node.replace_input_with(node.all_input_nodes[0], node.all_input_nodes[0].all_input_nodes[0])
+        if all(_is_rectifier(user) or _zoom(user) for user in node.users):
+            continue  # rounded after that: an integer operation rectifies by clipping, and a `Quantiser` enlarges
+        name = f"after_{node.name}"
+        traced.add_submodule(name, Quantiser())
+        arguments = (node.args[0], _zoom(node)) if _zoom(node) else (node,)
+        with graph.inserting_before(max(node, last_input).next):
+            rounded[node] = graph.call_module(name, arguments)
         node.replace_all_uses_with(rounded[node], lambda user, node=node: user is not rounded[node])
-        quantiser_of[rounded[node]] = name
 
     with graph.inserting_before(output):
         total = first_summand
@@ -147,10 +152,29 @@ def _summands(node: fx.Node) -> list[fx.Node]:
     return [summand for term in node.all_input_nodes for summand in _summands(term)]
 
 
-def _is_rectifier(node: fx.Node, owner: fx.GraphModule) -> bool:
-    if node.op == "call_module":
-        return isinstance(owner.get_submodule(str(node.target)), nn.ReLU)
-    return node.target == "relu"
+def _quantise_weights(convolution: fx.Node, owner: fx.GraphModule) -> None:
+    (source,) = convolution.all_input_nodes
+    owner.set_submodule(str(convolution.target), QuantisedConv2d(_layer(convolution)))
+    with owner.graph.inserting_before(convolution):
+        quantiser = owner.graph.get_attr(str(source.target))
+        convolution.args = (source, owner.graph.call_function(getattr, (quantiser, "step")))
+
+
+def _layer(node: fx.Node) -> Any:
+    owner = node.graph.owning_module
+    return owner.get_submodule(str(node.target)) if owner is not None and node.op == "call_module" else None
+
+
+def _is_rectifier(node: fx.Node) -> bool:
+    return isinstance(_layer(node), nn.ReLU) or node.target == "relu"
+
+
+def _zoom(node: fx.Node) -> int:
+    """By how much a node enlarges, or 0 if it does something else."""
+    if isinstance(_layer(node), nn.Upsample):
+        return int(_layer(node).scale_factor)
+    factor: Any = node.kwargs["scale_factor"] if node.target is F.interpolate else 0
+    return int(factor)
 
 
 @contextmanager
