@@ -15,6 +15,7 @@ class InstantEngine:
     batch_pixels = 0
     takes_profile = True
     takes_mosaic = False
+    noise_floor = None
 
     def __init__(self) -> None:
         card = load_model().card
