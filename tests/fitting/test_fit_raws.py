@@ -40,7 +40,9 @@ def test_a_fit_on_raws_gives_a_model_of_mosaics(scene, streaks, steps_for_minute
 @pytest.mark.parametrize("colour_filter", [RGGB.starting_at(0, 1), X_TRANS, MONOCHROME])
 def test_synthetic_mosaics_have_the_pattern_brightness_and_noise_of_the_real_ones(scene, colour_filter, tmp_path):
     raw = write_dng(tmp_path / "a.dng", stored(noisy(sensed(scene, colour_filter), 400)), colour_filter)
-    sample = MosaicSample.of([raw], None, lambda name: None)
+    (damaged := tmp_path / "b.nef").write_text("not a raw")
+    sample = MosaicSample.of([raw, damaged], None, lambda name: None)
+    assert sample.images_read == 1 and "b.nef" in sample.notes[0]
     example = sample.examples[0]
     real = to_tensor(example.block.pixels)
     crop = SensorCamera(sample).synthetic_crop(example, real, 112, np.random.default_rng(0))

@@ -41,7 +41,8 @@ class MosaicSample:
     def __init__(self, raws: list[Path], repeats: RepeatReader, on_image: Callable[[str], None]) -> None:
         self.read_variances: dict[Example, float] = {}
         pages: dict[Path, int] = {}
-        for block in sample_mosaics(raws, _BLOCKS):
+        skipped: list[str] = []
+        for block in sample_mosaics(raws, _BLOCKS, skipped=skipped):
             on_image(block.path.name)
             pixels = network_input(block.deviations, block.colours).copy()
             page = pages.setdefault(block.path, len(pages))
@@ -52,7 +53,7 @@ class MosaicSample:
         in_order = list(self.read_variances)
         self.examples = [in_order[index] for index in np.random.default_rng(0).permutation(len(in_order))]
         self.images_found, self.images_read = len(raws), len(pages)
-        self.notes = list(repeats.notes)
+        self.notes = [*(f"skipped {line}" for line in skipped), *repeats.notes]
 
     @classmethod
     def of(

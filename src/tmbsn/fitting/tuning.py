@@ -87,10 +87,13 @@ class Tuning:
             self._train_student(f"student {number}", student, left if is_last else seconds)
             self._clock.announce("checking the result on parts that it has not seen")
             reached = self._judge_student()
-            self._has_stopped_gaining = reached < highest + _LEAST_PROGRESS
+            is_promising = self._best is None and reached >= _LEAST_GAIN  # it may yet come to keep brightness
+            is_too_short_to_tell = is_last and number == 1
+            has_gained = reached >= highest + _LEAST_PROGRESS
+            self._has_stopped_gaining = not (has_gained or is_promising or is_too_short_to_tell)
             if is_last or self._has_stopped_gaining:
                 return
-            highest = reached
+            highest = max(highest, reached)
 
     def best_model(self) -> Model:
         if self._unjudged:

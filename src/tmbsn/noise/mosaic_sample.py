@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tmbsn.errors import TmbsnError
 from tmbsn.images.colour_filters import RGGB
 from tmbsn.images.sampling import BLOCK, read_mosaic
 from tmbsn.noise.mosaic import MeasuredMosaic
@@ -30,12 +31,23 @@ class MosaicBlock:
     region: tuple[range, range]
 
 
-def sample_mosaics(paths: Sequence[Path], count: int, side: int = BLOCK) -> Iterator[MosaicBlock]:
-    """About `count` squares that do not overlap, file by file. A file that holds no mosaic gives none."""
+def sample_mosaics(
+    paths: Sequence[Path], count: int, side: int = BLOCK, skipped: list[str] | None = None
+) -> Iterator[MosaicBlock]:
+    """About `count` squares that do not overlap, file by file. A file that holds no mosaic gives none.
+
+    An unreadable file is an error, or else gets a line in `skipped`.
+    """
     rng = np.random.default_rng(0)
     chosen = [paths[number] for number in rng.permutation(len(paths))[:_MOST_FILES]]
     for path in chosen:
-        sensor = read_mosaic(path)
+        try:
+            sensor = read_mosaic(path)
+        except TmbsnError as error:
+            if skipped is None:
+                raise
+            skipped.append(str(error))
+            continue
         if sensor is None:
             continue
         mosaic = MeasuredMosaic.of(sensor)
