@@ -9,10 +9,9 @@ import numpy as np
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
+from onnxruntime import InferenceSession as Session
 
 onnxruntime.disable_telemetry_events()  # covers a program that imported it before us
-
-Session = onnxruntime.InferenceSession
 
 
 def open_session(graph: bytes, threads: int, weights: Mapping[str, np.ndarray], keeps_memory: bool = True) -> Session:

@@ -57,7 +57,7 @@ def text_scene(size: int, rng: Generator) -> np.ndarray:
     spacing = round(_FONT_HEIGHT * scale) + 2
     for baseline in range(spacing, int(rng.integers(size // 2, 2 * size)), spacing):
         _write(ink, int(rng.integers(-size // 4, size // 4)), baseline, scale, rng)
-    turned = np.rot90(ink, rng.integers(2))
+    turned = np.rot90(ink, int(rng.integers(2)))
     return _painted(plain_scene(size, rng), turned, _colour(rng))
 
 
@@ -84,7 +84,7 @@ def with_overlay(pair: Pair, is_grey: bool, rng: Generator) -> Pair:
     ink = np.zeros((size, size), np.uint8)
     if Overlay.border(rng):
         ink[: round(size * Overlay.border_width(rng))] = 255
-        ink = np.rot90(ink, rng.integers(4))
+        ink = np.rot90(ink, int(rng.integers(4)))
     else:
         for baseline in rng.integers(size, size=3):
             _write(ink, int(rng.integers(-size // 2, size // 2)), int(baseline), Overlay.text_scale(rng), rng)
@@ -102,7 +102,7 @@ def _colour(rng: Generator) -> np.ndarray:
 
 def _write(ink: np.ndarray, left: int, baseline: int, scale: float, rng: Generator) -> None:
     text = "".join(rng.choice(_CHARACTERS, Drawing.characters))
-    thickness = int(rng.integers(1, 2 + 2 * scale))
+    thickness = int(rng.integers(1, int(2 + 2 * scale)))
     cv2.putText(ink, text, (left, baseline), int(rng.choice(_FONTS)), scale, (255,), thickness, cv2.LINE_AA)
 
 
