@@ -36,7 +36,7 @@ def stand_ins(tmp_path, monkeypatch, noisy_scene, sidd_blocks, dnd, sidd_medium)
     monkeypatch.setitem(recipe.NAMED_RECIPES, "cpu", small)
     monkeypatch.setitem(recipe.NAMED_RECIPES, "paper", small)
     monkeypatch.setattr(Recipe, "progress", lambda self, step, seconds: step)
-    monkeypatch.setattr("tmbsn.models.networks.export_graph", lambda *arguments: tmbsn.load_model().graph)
+    monkeypatch.setattr("tmbsn.models.networks.export_graph", lambda *arguments: tmbsn.load_model("sidd").graph)
     monkeypatch.setattr("tmbsn.ui.serve", lambda inputs, output, port, announce: None)
 
 
