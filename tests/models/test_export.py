@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import tmbsn
-from tmbsn.inference.onnx_engine import onnxruntime  # imported with its telemetry off
+from tmbsn.onnx_runtime import onnxruntime  # imported with its telemetry off
 
 
 def run(session, image):

@@ -12,6 +12,7 @@ _LEVELS = len(COMPONENTS) * len(SCALES)
 _HEADS = 4
 _GROUP = 64  # cells: as many as a picture has in training
 _RARITY = 2.0
+_MORE_AT_EDGES = 0.22  # about what is otherwise missed in real cameras' JPEGs
 _IGNORED = -1e4  # as a logit
 _TYPICAL_LOG_LEVEL = math.log(2 / 255)
 
@@ -47,7 +48,7 @@ class NoiseEstimator(nn.Module):
         levels = (self.log_levels(statistics).exp() - FLOOR).clamp(min=0)
         # At a rare brightness, only the groups that have it count.
         shares = (-_RARITY * _knot_distances(statistics)).exp().sum(-1).clamp(1e-30, 1.0)[:, None, None]
-        return (levels * shares).sum(0) / shares.sum(0)
+        return _with_edges((levels * shares).sum(0) / shares.sum(0))
 
     def log_levels(self, statistics: Tensor) -> Tensor:
         """From BxNxF statistics of each picture's cells to Bx2x4x12 logarithms of its levels plus `FLOOR`."""
@@ -90,6 +91,13 @@ class _Comparison(nn.Module):
         weights = (self.weigh(features) + prior).softmax(1)
         summary = self.summarise((weights.transpose(1, 2) @ features).flatten(1))
         return features + self.update(self.own(features) + summary[:, None])
+
+
+def _with_edges(levels: Tensor) -> Tensor:
+    """A camera that smooths noise spares edges, by more than the simulated ones do. Its colour noise is only coarse."""
+    fine, _, coarse, _ = levels[COMPONENTS.index("chroma")].mean(-1)
+    smoothing = ((1.1 * coarse - fine) / (0.2 * coarse + FLOOR)).clamp(0.0, 1.0)
+    return levels * (1.0 + _MORE_AT_EDGES * smoothing)
 
 
 def _position(statistics: Tensor) -> Tensor:
