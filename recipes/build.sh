@@ -39,6 +39,5 @@ python "$recipes/raw_start.py" default-2.tmbsn raw-0.tmbsn
 stage raw-1 student --clean "$photos" --start-from raw-0.tmbsn
 stage raw-2 student --clean "$photos" --start-from raw-1.tmbsn --seed 1 \
   --description "For a camera raw's mosaic, before demosaicing. Learned from simulated sensors."
-recipe=int8 stage raw-int8 student --clean "$photos" --start-from raw-2.tmbsn
 
 python "$recipes/bundle.py" "$data" .

@@ -13,7 +13,7 @@ from tmbsn.noise.measurement import ESTIMATOR
 BUNDLED = Path(__file__).parents[1] / "src/tmbsn/models/bundled"
 MODELS = {
     "default": ("default-int8", ["sidd-test", "cc15", "polyu", "fmd"]),
-    "raw": ("raw-int8", []),
+    "raw": ("raw-2", []),
     "sidd": ("sidd-3", ["sidd-test"]),
     "default-teacher": ("teacher-2", ["sidd-test"]),
 }

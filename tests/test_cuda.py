@@ -17,14 +17,16 @@ def pair(noisy_scene):
 
 @pytest.mark.parametrize("model", ["default", "sidd", "default-teacher"])
 def test_a_gpu_gives_the_picture_that_the_cpu_gives(pair, model):
-    on_gpu, on_cpu = (tmbsn.denoise(pair[0], model, device=device) for device in ("cuda", "cpu"))
+    on_gpu = tmbsn.denoise(pair[0], model, device="cuda")
+    on_cpu = tmbsn.denoise(pair[0], model, device="cpu", precision="float32")
     assert np.abs(on_gpu - on_cpu).max() < 1 / 255
     assert abs((on_gpu - on_cpu).mean()) < 0.05 / 255
 
 
 def test_a_gpu_removes_noise_fainter_than_half_precision(noisy_scene):
     noisy, clean = (image.astype(np.float32) for image in noisy_scene(300, 420, sigma=1.5 / 255))
-    on_gpu, on_cpu = (np.std(tmbsn.denoise(noisy, device=device) - clean) for device in ("cuda", "cpu"))
+    on_gpu = np.std(tmbsn.denoise(noisy, device="cuda") - clean)
+    on_cpu = np.std(tmbsn.denoise(noisy, device="cpu", precision="float32") - clean)
     assert on_gpu == pytest.approx(on_cpu, rel=0.03)
 
 

@@ -108,7 +108,7 @@ def test_a_newer_or_senseless_card_gets_one_line(saved, tmp_path, run_cli, chang
 def test_any_field_of_the_wrong_type_is_named(student, saved, tmp_path, rewrite):
     for name, right in student.card.to_dict().items():
         for wrong in [None, True, 2.5, "text", [[1]], {"key": "text"}]:
-            if type(wrong) is type(right) and name in ("architecture", "description", "options", "outcome"):
+            if type(wrong) is type(right) and name in ("architecture", "description", "mosaic", "options", "outcome"):
                 continue
             with pytest.raises(TmbsnError, match=f"its {name} cannot be"):
                 read_model(rewrite(saved, tmp_path / "other.tmbsn", {name: wrong}))
@@ -135,7 +135,8 @@ def test_an_unknown_name_lists_the_bundled_ones():
 
 
 def test_the_models_command_lists_shows_and_copies(saved, tmp_path, run_cli):
-    assert [line.split()[0] for line in run_cli("models").stdout.splitlines()] == ["default", "default-teacher", "sidd"]
+    listed = [line.split()[0] for line in run_cli("models").stdout.splitlines()]
+    assert listed == ["default", "default-teacher", "raw", "sidd"]
     assert "sidd-train/noisy" in run_cli("models", "sidd").stdout
     assert json.loads(run_cli("models", saved, "--json", "--save", tmp_path / "copy").stdout)["options"] == OPTIONS
     assert (tmp_path / "copy").read_bytes() == saved.read_bytes()

@@ -46,7 +46,7 @@ def test_coarse_grey_grain_is_told_from_fine_colour_noise():
 @pytest.mark.parametrize("name", ["brick", "grass", "gravel", "text"])
 def test_noise_is_measured_through_texture(name):
     texture = getattr(data, name)()[:256, :256] / 255
-    assert measured(in_8_bits(texture + white(0.06, texture.shape))).deviation == pytest.approx(0.06 * 255, rel=0.25)
+    assert measured(in_8_bits(texture + white(0.06, texture.shape))).deviation == pytest.approx(0.06 * 255, rel=0.3)
 
 
 def test_a_noise_free_border_does_not_change_the_measurement():

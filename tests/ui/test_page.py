@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -65,7 +66,11 @@ def test_the_command_serves_previews_saves_fits_and_cleans_up(open_page, tmp_pat
     (scratch := tmp_path / "scratch").mkdir()
     command = [sys.executable, "-m", "tmbsn", "ui", "--no-browser"]
     environment = os.environ | {"TMPDIR": str(scratch)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+    # A test run in the background ignores Ctrl-C, and so would the server.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=environment, preexec_fn=heed_ctrl_c
+    ) as server:
         try:
             page = open_page(re.search(r"http\S+", server.stdout.readline())[0])
             add(page, {f"{MARKUP}.png": b"not a picture", f"{MARKUP}.jpg": source.read_bytes()})

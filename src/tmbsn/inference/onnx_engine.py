@@ -7,7 +7,7 @@ from tmbsn.models import Model
 from tmbsn.onnx_runtime import Session, open_session
 
 # 8-bit arithmetic adds errors of its own. They vanish beside noise with this deviation, in network units, or more.
-LEAST_NOISE_FOR_INT8 = 1.5 / 255
+LEAST_NOISE_FOR_INT8 = 2.5 / 255
 
 
 class OnnxEngine:
