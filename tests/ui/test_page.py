@@ -67,9 +67,9 @@ def test_the_command_serves_previews_saves_fits_and_cleans_up(open_page, tmp_pat
     command = [sys.executable, "-m", "tmbsn", "ui", "--no-browser"]
     environment = os.environ | {"TMPDIR": str(scratch)}
     # A test run in the background ignores Ctrl-C, and so would the server.
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    heed_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=environment, preexec_fn=heed_ctrl_c
+        command, stdout=subprocess.PIPE, text=True, env=environment, preexec_fn=heed_sigint
     ) as server:
         try:
             page = open_page(re.search(r"http\S+", server.stdout.readline())[0])
