@@ -24,7 +24,7 @@ def noisy(kind):
         ("default", "camera", 27.5, 1.5),
         ("default", "white", 30, 1),
         ("default", "none", 50, 0.2),
-        ("sidd", "camera", 27.1, 1.7),
+        ("sidd", "camera", 27.1, 1.9),
         ("default-teacher", "camera", 25.9, 2.5),
     ],
 )

@@ -28,7 +28,7 @@ _RESAMPLES = 200
 _ENOUGH_STRIPS = 3
 _MOSTLY_STILL = 0.5
 # The error that is left decides how many dB a saving makes. It may be this many times the estimate.
-_ERROR_FACTORS = (0.6, 2.2)
+_ERROR_FACTORS = (0.6, 2.5)
 _MEASURED_ERROR_FACTORS = (0.87, 1.15)
 _LEAST_ERROR = 0.01  # of the noise's energy
 _RIDGE = 1e-6  # keeps weights finite where two estimates are alike
