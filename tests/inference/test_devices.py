@@ -40,7 +40,7 @@ def large(noisy_scene):
 def test_pytorch_gives_what_onnx_runtime_does(photo, half_precision):
     engine = TorchEngine.open(tmbsn.load_model("default"), "cpu", None)
     engine.half_precision = half_precision
-    assert np.abs(denoise_array(photo, engine).astype(int) - tmbsn.denoise(photo)).max() <= 1
+    assert np.abs(denoise_array(photo, engine).astype(int) - tmbsn.denoise(photo, precision="float32")).max() <= 1
 
 
 def test_an_overflow_in_half_precision_is_redone_in_float32(photo):
