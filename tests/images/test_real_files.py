@@ -60,7 +60,8 @@ def test_every_file_is_denoised_and_keeps_its_shape_depth_and_alpha(results, mea
             assert (new.pixels.dtype, new.depth, new.space) == (old.pixels.dtype, old.depth, old.space), result.source
             assert new.pixels.shape == old.pixels.shape, result.source
             np.testing.assert_array_equal(new.alpha, old.alpha, result.source.name)
-            if old.pixels.size < 10**6 and not old.premultiplied:
+            has_holes = old.alpha is not None and not old.alpha.all()  # which a file's denoising leaves out
+            if old.pixels.size < 10**6 and not old.premultiplied and not has_holes:
                 expected = denoise_array(old.pixels, mean_engine(), rgb=old.space == "rgb", bits=old.bits).astype(float)
                 white = 2**old.depth - 1 if old.pixels.dtype.kind == "u" else 0
                 assert np.abs(new.pixels - expected).mean() <= 0.006 * white, result.source
