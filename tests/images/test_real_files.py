@@ -64,7 +64,8 @@ def test_every_file_is_denoised_and_keeps_its_shape_depth_and_alpha(results, mea
             if old.pixels.size < 10**6 and not old.premultiplied and not has_holes:
                 expected = denoise_array(old.pixels, mean_engine(), rgb=old.space == "rgb", bits=old.bits).astype(float)
                 white = 2**old.depth - 1 if old.pixels.dtype.kind == "u" else 0
-                assert np.abs(new.pixels - expected).mean() <= 0.006 * white, result.source
+                rounding = 0.5 * (old.pixels.dtype.kind == "i")  # which depends on a page's place in its stack
+                assert np.abs(new.pixels - expected).mean() <= 0.006 * white + rounding, result.source
 
 
 def test_only_the_raw_changes_format_and_says_so(results):
