@@ -60,10 +60,10 @@ class MosaicSample:
         cls, sources: list[Input], reference: Sources | None, on_image: Callable[[str], None]
     ) -> "MosaicSample | None":
         """None unless at least half of the `sources` are raws, as in a folder of raws with their JPEGs."""
-        raws = [source for source in sources if _is_raw(source)]
+        raws = [source for source in sources if isinstance(source, Path) and _is_raw(source)]
         if 2 * len(raws) < len(sources):
             return None
-        sample = cls(raws, RepeatReader(raws, reference), on_image)
+        sample = cls(raws, RepeatReader([*raws], reference), on_image)
         if not sample.examples:  # they are demosaiced already
             return None
         if len(sample.examples) < FEWEST_BLOCKS:
@@ -136,11 +136,12 @@ def _repeat(block: MosaicBlock, reference: Input | None) -> Repeat | None:
 @lru_cache(1)  # a raw's blocks come one after another
 def _measured(path: Path) -> MeasuredMosaic | None:
     sensor = read_mosaic(path)
-    return sensor and MeasuredMosaic.of(sensor)
+    return None if sensor is None else MeasuredMosaic.of(sensor)
 
 
 def _filled(mosaic: np.ndarray) -> np.ndarray:
     """Every colour at every pixel of an HxWx3 mosaic. A monochrome one, which has only green, comes out grey."""
-    values, weights = (cv2.GaussianBlur(each, (0, 0), _FILL_SIGMA) for each in (mosaic, np.float32(mosaic != 0)))
+    measured = (mosaic != 0).astype(np.float32)
+    values, weights = (cv2.GaussianBlur(each, (0, 0), _FILL_SIGMA) for each in (mosaic, measured))
     filled = values / weights.clip(1e-12)
     return np.where(weights > 0, filled, filled[..., 1:2])
