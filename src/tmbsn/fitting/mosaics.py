@@ -115,9 +115,9 @@ class SensorCamera:
         return Crop(noisy, target[None])
 
 
-def _is_raw(source: Input) -> bool:
+def _is_raw(path: Path) -> bool:
     try:
-        return isinstance(source, Path) and identify(source) == "raw"
+        return identify(path) == "raw"
     except (TmbsnError, OSError):  # it is skipped, and named, when it is read
         return False
 

@@ -109,8 +109,8 @@ class Preview:
     @property
     def position(self) -> dict[str, int]:
         """Of the page, along the T and Z axes of its stack."""
-        indices = np.unravel_index(self._frame, self._series.store.shape[:-3])
-        return {axis: int(index) for axis, index in zip(self._series.axes, indices, strict=False) if axis in "TZ"}
+        indices = self._series.position(self._frame)
+        return {axis: index for axis, index in zip(self._series.axes, indices, strict=False) if axis in "TZ"}
 
     def measured_noise(self) -> NoiseCurves:
         """Of what is shown, in units in which the network's white is 1."""

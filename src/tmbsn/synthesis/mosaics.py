@@ -11,7 +11,7 @@ from tmbsn.images.colour_filters import MONOCHROME, RGGB, X_TRANS, ColourFilter
 from tmbsn.synthesis.interface import Squares
 from tmbsn.synthesis.ranges import Chance, LogUniform, OneOf, Uniform
 from tmbsn.synthesis.scenes import any_scene
-from tmbsn.synthesis.sensor import Camera, ToneCurve
+from tmbsn.synthesis.sensor import Camera, ToneCurve, colour_matrix
 from tmbsn.synthesis.specimens import spots
 
 _GAUSSIAN_PHOTONS = 1000  # from this many at white, a Gaussian is as good as Poisson's law and much quicker to draw
@@ -72,8 +72,7 @@ def sensed_light(photos: Squares, size: int, rng: Generator) -> np.ndarray:
         stars = spots(2 * size if Light.sharp_stars(rng) else size, rng)
         stars = cv2.resize(stars, (size, size), interpolation=cv2.INTER_AREA)
         light = Light.sky(rng) * light + stars[..., None] * Light.star_colour.array(rng, 3)
-    crosstalk = Camera.typical_crosstalk * Camera.crosstalk_by_entry.array(rng, 3, 3) * Camera.crosstalk(rng)
-    to_srgb = (np.diag(1 + crosstalk.sum(1)) - crosstalk) * [Light.red_gain(rng), 1, Light.blue_gain(rng)]
+    to_srgb = colour_matrix(rng) * [Light.red_gain(rng), 1, Light.blue_gain(rng)]
     return cv2.transform(light, np.linalg.inv(to_srgb)).clip(0)
 
 

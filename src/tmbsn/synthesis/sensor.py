@@ -57,7 +57,7 @@ def develop(scene: np.ndarray, gain: float, rng: Generator, centred: bool = Fals
     curve = ToneCurve(Camera.tone_toe(rng), Camera.tone_gamma(rng))
     light = curve.to_light(scene)
     balance = np.array([Camera.red_or_blue_gain(rng), 1, Camera.red_or_blue_gain(rng)], np.float32)
-    to_srgb = _colour_matrix(rng) * balance
+    to_srgb = colour_matrix(rng) * balance
 
     sensed = cv2.transform(light, np.linalg.inv(to_srgb))
     mosaic = sensed[..., 1].copy()
@@ -79,6 +79,6 @@ def develop(scene: np.ndarray, gain: float, rng: Generator, centred: bool = Fals
     return curve.from_light(light + noise)
 
 
-def _colour_matrix(rng: Generator) -> np.ndarray:
+def colour_matrix(rng: Generator) -> np.ndarray:
     crosstalk = Camera.typical_crosstalk * Camera.crosstalk_by_entry.array(rng, 3, 3) * Camera.crosstalk(rng)
     return np.diag(1 + crosstalk.sum(1)) - crosstalk
