@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
@@ -20,6 +21,7 @@ from tmbsn.images.formats.raw import Raw
 from tmbsn.images.formats.tiff_arrays import TiffArrays
 from tmbsn.images.signatures import ARRAY_FORMATS, is_zarr
 from tmbsn.inference.array_files import NO_NEIGHBOURS, check_picture_axes, count_values, rewrite
+from tmbsn.inference.arrays import Advance
 from tmbsn.inference.images import clean_image
 from tmbsn.inference.measuring import Channels
 from tmbsn.inference.noise_setting import NoiseSetting, ProfileSource
@@ -96,15 +98,15 @@ def run_jobs(
 ) -> list[Result]:
     """A result for each job, in their order. `settings` describe `denoiser`. Callbacks run on the calling thread."""
     results: dict[Path, Result] = {}
-    writing: list[Future[Result]] = []
+    unfinished: deque[Future[Result]] = deque()
 
     def report(result: Result) -> None:
         results[result.source] = result
         on_result(result)
 
-    def finish_writing() -> None:
-        while writing:
-            report(writing.pop().result())
+    def finish(but: int = 0) -> None:
+        while len(unfinished) > but:
+            report(unfinished.popleft().result())
 
     for folder in {job.target.parent for job in jobs}:
         remove_abandoned(folder)
@@ -113,8 +115,8 @@ def run_jobs(
             report(result)
     todo = [job for job in jobs if job.source not in results]
 
-    # Leaving this block waits for the write in progress, so Ctrl-C too leaves whole files only.
-    with ThreadPoolExecutor(2, "tmbsn-files") as pool:
+    # Leaving this block waits for the writes in progress, so Ctrl-C too leaves whole files only.
+    with ThreadPoolExecutor(denoiser.most_workers + 1, "tmbsn-files") as pool:
         reading: list[Future[ImageFile]] = []
 
         def process(index: int, job: Job) -> None:
@@ -135,20 +137,22 @@ def run_jobs(
                 on_progress(index + done / total, len(todo))
 
             if streamed:
-                finish_writing()
+                finish()
                 with naming(job.source, "denoise"):
                     notes = rewrite(streamed, job.target, denoiser, settings.history(), advance)
                 report(_recorded(job, job.target, settings, notes))
                 return
-            with naming(job.source, "denoise"):
-                check_picture_axes(denoiser)
-                clean_image(image, denoiser, advance)
-            if denoiser.frames > 1 and len(image.pages) == 1:
-                job = replace(job, notes=(*job.notes, NO_NEIGHBOURS))
-            finish_writing()
-            writing.append(pool.submit(_write, job, image, settings, bool(denoiser.strength) or not image.can_save))
+            workers, each = _shared_out(denoiser, image, len(todo))
+            if workers > 1:
+                finish(but=workers - 1)
+                unfinished.append(pool.submit(_clean_and_write, job, image, each, settings))
+                return
+            finish(but=1)
+            _clean(job, image, denoiser, advance)
+            finish()
+            unfinished.append(pool.submit(_write, job, image, denoiser, settings))
             if not is_small:
-                finish_writing()
+                finish()
 
         for index, job in enumerate(todo):
             on_progress(index, len(todo))
@@ -156,7 +160,7 @@ def run_jobs(
                 process(index, job)
             except TmbsnError as error:
                 report(Result(job.source, job.target, "failed", error=str(error)))
-        finish_writing()
+        finish()
     on_progress(len(todo), len(todo))
     return [results[job.source] for job in jobs]
 
@@ -196,7 +200,31 @@ def _doubts(existing: Path, source: Path, settings: Settings, records: Records) 
     return (f"made with other settings: {', '.join(differences)}",) if differences else ()
 
 
-def _write(job: Job, image: ImageFile, settings: Settings, is_changed: bool) -> Result:
+def _shared_out(denoiser: Denoiser, image: ImageFile, count: int) -> tuple[int, Denoiser]:
+    """A stack shares out its own frames, and a raw has a network of its own."""
+    if isinstance(image, Raw) or len(image.pages) != 1:
+        return 1, denoiser
+    return denoiser.shared_out(count, *image.pages[0].pixels.shape[:2])
+
+
+def _clean(job: Job, image: ImageFile, denoiser: Denoiser, advance: Advance = lambda values: None) -> None:
+    with naming(job.source, "denoise"):
+        check_picture_axes(denoiser)
+        clean_image(image, denoiser, advance)
+
+
+def _clean_and_write(job: Job, image: ImageFile, denoiser: Denoiser, settings: Settings) -> Result:
+    try:
+        _clean(job, image, denoiser)
+    except TmbsnError as error:
+        return Result(job.source, job.target, "failed", error=str(error))
+    return _write(job, image, denoiser, settings)
+
+
+def _write(job: Job, image: ImageFile, denoiser: Denoiser, settings: Settings) -> Result:
+    if denoiser.frames > 1 and len(image.pages) == 1:
+        job = replace(job, notes=(*job.notes, NO_NEIGHBOURS))
+    is_changed = bool(denoiser.strength) or not image.can_save
     try:
         target, notes = _write_pixels(job, image) if is_changed or job.format else _copy(job)
     except TmbsnError as error:

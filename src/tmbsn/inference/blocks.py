@@ -15,6 +15,7 @@ from tmbsn.images.layout import ALL, Array, ArrayLayout, ArrayStore, Box, ImageA
 from tmbsn.images.series import Series
 from tmbsn.inference import alignment, merging
 from tmbsn.inference.arrays import Advance
+from tmbsn.inference.concurrency import map_ahead
 from tmbsn.inference.measuring import Measurement
 from tmbsn.inference.pages import Denoiser
 from tmbsn.inference.treatment import farthest_read
@@ -47,9 +48,23 @@ def denoise_into(out: Any, image: ImageArray, denoiser: Denoiser, advance: Advan
     axes = str(measured.layout.axes)
     sample_bytes = max(array.dtype.itemsize, measured.depth.dtype.itemsize)
     chunks = chunk_shape(out, sample_bytes) or chunk_shape(array, sample_bytes) or (1,) * len(axes)
-    for block in _blocks(array.shape, block_shape(array.shape, axes, chunks, sample_bytes, denoiser.frames)):
-        parts = ((box, array[box]) for box in _needed(block, array.shape, axes, denoiser))
-        out[block] = denoise_block(Excerpt(array.shape, parts), block, measured, denoiser, advance)
+    shape = block_shape(array.shape, axes, chunks, sample_bytes, denoiser.frames)
+    count = math.prod(math.ceil(length / step) for length, step in zip(array.shape, shape, strict=True))
+    held = BLOCK_BYTES // (math.prod(shape) * sample_bytes)
+    workers, each = denoiser.shared_out(min(count, held), *(array.shape[axes.index(letter)] for letter in "YX"))
+
+    def read(block: Box) -> tuple[Box, Excerpt]:
+        return block, Excerpt(array.shape, ((box, array[box]) for box in _needed(block, array.shape, axes, denoiser)))
+
+    def work(item: tuple[Box, Excerpt]) -> tuple[Box, np.ndarray]:
+        block, excerpt = item
+        return block, denoise_block(excerpt, block, measured, each, advance if workers == 1 else lambda values: None)
+
+    for block, result in map_ahead(work, map(read, _blocks(array.shape, shape)), workers):
+        out[block] = result
+        if workers > 1:
+            advance(result.size)
+        del result  # before the next is made
 
 
 def denoise_block(

@@ -31,22 +31,26 @@ class Engine(Protocol):
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray: ...
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=6)
 def open_engine(model: Model, device: str = "auto", threads: int | None = None) -> Engine:
     """ONNX Runtime for a student on the CPU; PyTorch for teachers and other devices."""
-    precision = model.card.precision
-    if precision == "int8" and device not in ("auto", "cpu"):
-        raise TmbsnError(f"int8 runs on the CPU, not on {device}")
-    is_on_cpu = precision == "int8" or device == "cpu" or (device == "auto" and not _has_cuda())
-    if precision == "float16" and is_on_cpu:
-        raise TmbsnError("float16 runs on a GPU, not on the CPU")
-    if model.graph is not None and is_on_cpu:
+    if runs_in_onnx(model, device):
         from tmbsn.inference.onnx_engine import OnnxEngine
 
         return OnnxEngine(model, threads or usable_cpus())
     from tmbsn.inference.torch_engine import TorchEngine
 
     return TorchEngine.open(model, device, threads)
+
+
+def runs_in_onnx(model: Model, device: str) -> bool:
+    precision = model.card.precision
+    if precision == "int8" and device not in ("auto", "cpu"):
+        raise TmbsnError(f"int8 runs on the CPU, not on {device}")
+    is_on_cpu = precision == "int8" or device == "cpu" or (device == "auto" and not _has_cuda())
+    if precision == "float16" and is_on_cpu:
+        raise TmbsnError("float16 runs on a GPU, not on the CPU")
+    return model.graph is not None and is_on_cpu
 
 
 def _has_cuda() -> bool:

@@ -48,9 +48,9 @@ class FrameMerger:
         self._group = group
         self._noise = noise
         self._frames = min(frames, group.series.lines.shape[1])
+        # A frame's shifts serve its other tiles, and its spectrum the next frames.
+        self._shifts: dict[int, dict[int, list[alignment.Shift]]] = {}
         self._spectra: dict[int, np.ndarray] = {}
-        self._shifts: dict[int, list[alignment.Shift]] = {}
-        self._aligned_frame = -1
         self.noise_share = self._noise_share(_USUALLY_AGREE)
 
     def read(self, frame: int, rows: slice, columns: slice) -> np.ndarray:
@@ -90,22 +90,22 @@ class FrameMerger:
         return (1 + agreeing * (self._frames - 1)) ** -0.5
 
     def _neighbours(self, frame: int) -> dict[int, list[alignment.Shift]]:
-        """Each one's likely shifts. They are kept for the frame's other tiles, and its spectra for the next frames."""
-        if frame != self._aligned_frame:
-            series = self._group.series
-            line, index = series.place_in_lines(frame)
-            members = series.lines[line, window(index, series.lines.shape[1], self._frames)].tolist()
-            rows, columns = alignment.centre(series.height), alignment.centre(series.width)
-            spectra = {number: self._spectra[number] for number in members if number in self._spectra}
-            for number in set(members) - set(spectra):
-                spectra[number] = alignment.detail_spectrum(
-                    self._group.to_unit(self._group.read(number, rows, columns))
-                )
-            members.remove(frame)
-            width = columns.stop - columns.start
-            self._shifts = {each: alignment.likely_shifts(spectra[frame], spectra[each], width) for each in members}
-            self._spectra, self._aligned_frame = spectra, frame
-        return self._shifts
+        """Each one's likely shifts. Threads may ask at once, so what is remembered is replaced and never changed."""
+        shifts = self._shifts.get(frame)
+        if shifts is not None:
+            return shifts
+        series = self._group.series
+        line, index = series.place_in_lines(frame)
+        members = series.lines[line, window(index, series.lines.shape[1], self._frames)].tolist()
+        rows, columns = alignment.centre(series.height), alignment.centre(series.width)
+        spectra = {number: spectrum for number, spectrum in self._spectra.items() if number in members}
+        for number in set(members) - set(spectra):
+            spectra[number] = alignment.detail_spectrum(self._group.to_unit(self._group.read(number, rows, columns)))
+        members.remove(frame)
+        width = columns.stop - columns.start
+        shifts = {each: alignment.likely_shifts(spectra[frame], spectra[each], width) for each in members}
+        self._spectra, self._shifts = spectra, {frame: shifts}
+        return shifts
 
     def _planes(self, frame: int, rows: range, columns: range, shift: alignment.Shift = (0, 0)) -> np.ndarray:
         """CxHxW floats, with NaN for what is missing or beyond the frame."""

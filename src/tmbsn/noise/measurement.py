@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from tmbsn.images.series import ChannelGroup, Series
 from tmbsn.noise.bands import COMPONENTS
 from tmbsn.noise.cells import sample_cells
@@ -20,10 +22,13 @@ def measure_profile(series: Series) -> NoiseProfile:
     return NoiseProfile(series.dtype.name, series.rgb, tuple(map(measure_curves, series.groups())))
 
 
-def measure_curves(group: ChannelGroup) -> NoiseCurves:
-    """The noise of one channel or of RGB, over all the frames of its series. It is measured once."""
+def measure_curves(group: ChannelGroup, sample: tuple[np.ndarray, np.ndarray] | None = None) -> NoiseCurves:
+    """The noise of one channel or of RGB, over all the frames of its series. It is measured once.
+
+    `sample` is what `sample_cells` gave for the group, if the caller has it.
+    """
     if group not in _measured:
-        cells, counts = sample_cells(group)
+        cells, counts = sample or sample_cells(group)
         levels = _estimator().run(None, {"cells": cells})[0]
         if (cells == cells[:, :1]).all():
             levels[COMPONENTS.index("chroma")] = 0

@@ -13,6 +13,7 @@ from tmbsn.images.series import Series
 from tmbsn.images.transform import nominal_transform
 from tmbsn.noise.bands import BRIGHTNESS
 from tmbsn.noise.cells import sample_cells
+from tmbsn.noise.measurement import measure_curves
 
 _DARK_GROUND = 1 / 3  # of white
 _MOST_NOISE_CORRELATION = 0.1
@@ -33,6 +34,8 @@ def apart_if_stains(series: Series) -> Series:
         is_as_shown = colours.transform == nominal_transform(series.dtype, series.bits)
         is_bright = is_as_shown and counts[BRIGHTNESS > _DARK_GROUND].sum() > counts.sum() / 2
         _are_stains[series] = not is_bright and _are_separate(cells)
+        if not _are_stains[series]:
+            measure_curves(colours, (cells, counts))  # which is remembered, and needs the same cells
     return series.with_rgb(series.rgb and not _are_stains[series])
 
 
