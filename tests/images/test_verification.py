@@ -106,3 +106,13 @@ def test_a_result_is_as_private_as_its_source(tmp_path, photo, name):
     (tmp_path / "a.png").chmod(0o600)
     write_image(read_image(tmp_path / "a.png"), tmp_path / "b", name)
     assert stat.S_IMODE((tmp_path / "b").stat().st_mode) == 0o600
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("share", [0.1, 0.7], ids=["refusal", "warning"])
+def test_pillows_limit_on_a_pictures_size_is_not_ours(tmp_path, monkeypatch, sources, name, share):
+    height, width, _ = read_image(sources / name).pages[0].pixels.shape
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", int(share * height * width))
+    write_image(read_image(sources / name), tmp_path / "result", None)
+    assert read_image(tmp_path / "result").pages[0].pixels.shape == (height, width, 3)

@@ -124,7 +124,10 @@ def test_many_channels_in_different_units_are_each_denoised(noisy_scene):
     assert min(gain(noisy[..., c], result[..., c], clean[..., c]) for c in range(6)) > 5
 
 
-def test_one_picture_gives_one_result_in_8_bits_16_bits_and_floats(photo):
-    expected = tmbsn.denoise(photo)
-    assert np.abs(tmbsn.denoise(photo * np.uint16(257)) / 257 - expected).max() <= 0.51
-    assert np.abs(tmbsn.denoise(photo / 255) * 255 - expected).max() <= 0.51
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_one_picture_gives_one_result_in_8_bits_16_bits_and_floats(photo, precision):
+    in_floats = tmbsn.denoise(photo / 255, precision=precision) * 255
+    assert np.abs(tmbsn.denoise(photo * np.uint16(257), precision=precision) / 257 - in_floats).max() < 0.01
+    in_8_bits = tmbsn.denoise(photo, precision=precision)
+    assert np.abs(in_8_bits - in_floats).max() < 1  # where it is smooth, rounding is dithered
+    assert np.std(in_8_bits - in_floats) < 0.33

@@ -17,7 +17,7 @@ from scipy.optimize import nnls
 from torch import Tensor
 from torch.nn import functional as F
 
-from tmbsn.fitting.anchor import DARKEST
+from tmbsn.fitting.brightness import DARKEST
 from tmbsn.fitting.held_out import Response, Strip, StripResponse
 from tmbsn.fitting.interface import Doubt
 from tmbsn.training.predictors import INSIDE_BORDER

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tmbsn.fitting.anchor import anchored
+from tmbsn.fitting.brightness import keeping_brightness
 from tmbsn.fitting.clock import Clock
 from tmbsn.fitting.denoisers import denoiser, model_denoiser
 from tmbsn.fitting.gain import Gain, Judge
@@ -132,7 +132,7 @@ class Tuning:
         objective = student_objective(mix, recipe, self._runner.device, views=1)
         if self._sample.examples[0].block.pixels.shape[2] > 1:  # denoising itself keeps the flux of one channel
             real = estimated_crops(self._sample.examples, self._camera, self._baseline, recipe.crop)
-            objective = anchored(objective, real, self._runner.device)
+            objective = keeping_brightness(objective, real, self._runner.device)
         self._unjudged = student
         self._stages.train(name, student, objective, recipe, seconds, "learning from your images")
 

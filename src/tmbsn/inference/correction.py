@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from tmbsn.errors import TmbsnError
 from tmbsn.images.transform import HEADROOM
 from tmbsn.inference import flux, rounding, spots
+from tmbsn.inference.engine import require_numbers
 from tmbsn.inference.filling import fill, sliding, trust
 from tmbsn.inference.strength import LUMA_WEIGHTS
 from tmbsn.inference.tiles import Span, cut_tile
@@ -120,8 +120,7 @@ class _Strip:
         """What to add to the part that is worked on, in network units."""
         strength = self._treatment.strength
         correction = output[self._inside] - self._tile.unit[self._inside]
-        if not np.isfinite(correction.sum()):
-            raise TmbsnError("the model gave values that are not numbers; its weights may be damaged")
+        require_numbers(correction)
         if len(correction) == 3 and strength.luma != strength.chroma:
             brightness = np.einsum("c,chw->hw", LUMA_WEIGHTS, correction)
             correction = strength.chroma * correction + (strength.luma - strength.chroma) * brightness

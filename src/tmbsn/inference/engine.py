@@ -31,6 +31,11 @@ class Engine(Protocol):
     def run(self, batch: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray: ...
 
 
+def require_numbers(output: np.ndarray) -> None:
+    if not np.isfinite(output.sum()):
+        raise TmbsnError("the model gave values that are not numbers; its weights may be damaged")
+
+
 @lru_cache(maxsize=6)
 def open_engine(model: Model, device: str = "auto", threads: int | None = None) -> Engine:
     """ONNX Runtime for a student on the CPU; PyTorch for teachers and other devices."""

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tmbsn.errors import TmbsnError
 from tmbsn.images.anscombe import DEVIATION, network_input
 from tmbsn.images.colour_filters import RGGB
 from tmbsn.images.sensor import around, bands, index
-from tmbsn.inference.engine import Engine
+from tmbsn.inference.engine import Engine, require_numbers
 from tmbsn.inference.strength import Strength
 from tmbsn.inference.tiles import plan_tiles
 from tmbsn.noise.mosaic import MeasuredMosaic
@@ -64,8 +63,7 @@ def _run(engine: Engine, deviations: np.ndarray, colours: np.ndarray, beyond: li
 def _to_light(output: np.ndarray, before: np.ndarray, noise: SensorNoise) -> np.ndarray:
     """Of a part of the network's `output`, where the light was `before`."""
     deviations = output.sum(0) / np.float32(DEVIATION)
-    if not np.isfinite(deviations.sum()):
-        raise TmbsnError("the model gave values that are not numbers; its weights may be damaged")
+    require_numbers(deviations)
     light = noise.to_light(deviations)
     # Editors rebuild highlights only where they are saturated. Just below that they would turn pink.
     is_saturated = (before >= 1) & (deviations > noise.to_deviations(np.ones(1)) - _SATURATION_DOUBT)

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import imagecodecs
 import numpy as np
+from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from tmbsn.errors import TmbsnError
@@ -160,7 +161,7 @@ class Jpeg(ImageFile):
         """The mean of each block is enough, and decodes in a fraction of the time and memory."""
         (page,) = pages
         height, width, channels = page.pixels.shape
-        if page.depth != 8 or min(height, width) < MIN_SHRUNK_SIDE:
+        if page.depth != 8 or min(height, width) < MIN_SHRUNK_SIDE or not _pillow_opens(height, width):
             super().verify(path, pages)
             return
         image = JpegImageFile(io.BytesIO(_without_metadata(path.read_bytes())))
@@ -191,6 +192,11 @@ class Jpeg(ImageFile):
             segments.append(Segment(APP14, b"Adobe\0\x64\0\0\0\0\0"))
         file.write(b"\xff\xd8" + b"".join(map(bytes, segments)))
         file.write(_encode(page, stored == "cmyk", level=MIN_QUALITY, outcolorspace=stored, subsampling="444"))
+
+
+def _pillow_opens(height: int, width: int) -> bool:
+    """It warns of a larger picture or refuses it, by a limit that belongs to the program that we run in."""
+    return Image.MAX_IMAGE_PIXELS is None or height * width <= Image.MAX_IMAGE_PIXELS
 
 
 def _scans(parsed: list[tuple[int, Segment]]) -> list[Scan]:

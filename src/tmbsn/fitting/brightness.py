@@ -21,7 +21,7 @@ _RIM = 4  # pixels, which zero padding disturbs
 _COST = 0.1 / 0.01**2  # 0.1 dB for a shift of 1%
 
 
-def anchored(objective: Objective, real: CropSource, device: torch.device) -> Objective:
+def keeping_brightness(objective: Objective, real: CropSource, device: torch.device) -> Objective:
     """The `objective`, plus the cost of moving the coarse means of `real` crops from their targets'."""
 
     def total(network: Callable[..., Tensor], step: int, draws: Draws) -> Tensor:
