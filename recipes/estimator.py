@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 import tmbsn
 from tmbsn.images import find_images, read_series
-from tmbsn.models.graph import Input, trace
+from tmbsn.models.graph import Input, simplified, trace
 from tmbsn.nn.cell_statistics import FLOOR
 from tmbsn.nn.estimator import NoiseEstimator
 from tmbsn.noise.bands import CELL, KNOTS, by_knot, true_levels
@@ -29,11 +29,11 @@ from tmbsn.training.recipe import Recipe
 from tmbsn.training.views import to_array
 
 SIDE = 256
-SIMULATED = 22_000
+SIMULATED = 26_000
 COLLAGE = Chance(0.6)  # a whole photo has more variety than any one square of it
 NEARLY_CLEAN = Chance(0.22)  # far more often than for a student, since telling detail from noise is the hard part
 REAL_REPEATS = 3
-RECIPE = Recipe("NoiseEstimator", "l1", batch=48, crop=SIDE, steps=8000, rate=3e-3, hold=0.2)
+RECIPE = Recipe("NoiseEstimator", "l1", batch=48, crop=SIDE, steps=10_000, rate=3e-3, hold=0.2)
 FEWEST_CELLS = 24  # a step sees a random choice of each picture's cells
 ABSENT_KNOT_WEIGHT = 0.01
 
@@ -106,5 +106,5 @@ real = examples(real_pairs(data / "sidd-train/noisy", model), estimator)
 columns = zip(torch.load(kept), real, strict=True)
 train(estimator, *(torch.cat([simulated, *[each] * REAL_REPEATS]) for simulated, each in columns))
 cells = Input(torch.zeros(200, 3, CELL, CELL), {0: torch.export.Dim.DYNAMIC})
-# Unoptimised, so that the weights keep their names and an export can take them back.
-(work / "estimator.onnx").write_bytes(trace(estimator, {"cells": cells}, optimise=False).SerializeToString())
+graph = simplified(trace(estimator, {"cells": cells}, optimise=False), estimator.state_dict())
+(work / "estimator.onnx").write_bytes(graph.SerializeToString())

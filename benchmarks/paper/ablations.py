@@ -21,8 +21,10 @@ from tmbsn.models.networks import ARCHITECTURES
 from tmbsn.nn import CompactTeacher, TriangularConv2d
 from tmbsn.training import RunOptions, load_recipe, train_student, train_teacher
 
-TEACHER = load_recipe("cpu", "teacher").updated(loss="linear-light", batch=12, crop=96, rate=1.5e-3, steps=2000)
-STUDENT = load_recipe("cpu", "student").updated(batch=24, rate=2.5e-3, target_shifts=[2, 3, 4, 5, 6], steps=2500)
+TEACHER = load_recipe("cpu", "teacher").updated(loss="linear-light", rate=1.5e-3, steps=3000)
+STUDENT = load_recipe("cpu", "student").updated(
+    rate=2.5e-3, target_shifts=[2, 3, 4, 5, 6], cached_blocks=250, steps=2000
+)
 TEACHERS = {
     "diamond-5": TEACHER,
     "diamond-5-again": TEACHER,
@@ -60,7 +62,7 @@ def trained(name: str) -> tmbsn.Model:
     if path.exists():
         return tmbsn.load_model(path)
     noisy = options.data / "sidd-train/noisy"
-    run = RunOptions(seed=int(name.endswith("again")), threads=options.threads)
+    run = RunOptions(seed=int(name.endswith("again")), threads=options.threads, cache=options.work / "cache")
     if name in TEACHERS:
         return train_teacher(noisy, path, TEACHERS[name], run)
     without_recharging = patch("tmbsn.training.objectives.recharged_distillation_loss", plain_distillation_loss)

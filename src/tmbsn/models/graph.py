@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
@@ -44,6 +45,19 @@ def export_int8_graph(network: Student | Teacher, channels: int) -> bytes:
 
     proto = trace(network, _any_batch(network, channels), optimise=False)
     return optimize(proto, input_size_limit=_LARGEST_FOLDED, output_size_limit=_LARGEST_FOLDED).SerializeToString()
+
+
+def simplified(proto: onnx.ModelProto, weights: Collection[str]) -> onnx.ModelProto:
+    """A graph that loads several times as fast, in which the `weights` keep their names and values."""
+    from onnxscript.optimizer import optimize
+
+    input_count = len(proto.graph.input)
+    for tensor in proto.graph.initializer:
+        if tensor.name in weights:  # an input is never folded into a constant
+            proto.graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+    optimised = optimize(proto)
+    del optimised.graph.input[input_count:]
+    return optimised
 
 
 def _any_batch(network: Student | Teacher, channels: int) -> dict[str, Input]:

@@ -64,13 +64,13 @@ class Jpeg:
     subsampling = OneOf({getattr(cv2, f"IMWRITE_JPEG_SAMPLING_FACTOR_{name}"): 1 for name in (444, 422, 420)})
 
 
-def smooth_and_sharpen(pair: Pair, rng: Generator) -> Pair:
+def smooth_and_sharpen(pair: Pair, rng: Generator, is_crisp: bool = False) -> Pair:
     """A camera's own noise reduction. The clean image gets the same look, so that only noise sets the two apart."""
     noisy, clean = (cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb) for image in pair)
     noise = (noisy - clean) * np.exp(PictureStyle.noise_slope(rng) * (clean[..., :1] - PictureStyle.mid_grey))
     if PictureStyle.chroma_softened(rng):
         clean[..., 1:] = blur(clean[..., 1:], PictureStyle.chroma_softness(rng))
-    if PictureStyle.luma_softened(rng):
+    if not is_crisp and PictureStyle.luma_softened(rng):
         clean[..., 0] = blur(clean[..., 0], PictureStyle.luma_softness(rng))
 
     noisy[..., 1:] = clean[..., 1:] + _blotches(noise[..., 1:], rng)

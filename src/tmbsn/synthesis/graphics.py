@@ -37,7 +37,7 @@ class Drawing:
 
 
 class Overlay:
-    border = Chance(0.5)
+    border = Chance(0.3)
     border_width = Uniform(0.05, 0.5)  # of the side
     text_scale = LogUniform(0.5, 1.5)
     black_or_white = Chance(0.7)

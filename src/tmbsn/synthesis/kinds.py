@@ -42,6 +42,9 @@ class DevelopedRaw:
 class CameraJpeg:
     soft = Chance(0.75)
     gain = LogUniform(8e-5, 8e-3)
+    # At a camera's smaller picture sizes, detail is as fine as the pixels, and noise is faint.
+    crisp = Chance(0.2)
+    crisp_gain = LogUniform(8e-5, 1.5e-3)
     compressed = Chance(0.85)
 
 
@@ -85,6 +88,11 @@ class PhotonCounting:
     sparse = Chance(0.08)
     sparse_gain = LogUniform(1 / 255, 0.25)
     sparse_peak = LogUniform(0.1, 8)  # photons
+    # Where noise is stronger than the picture, the value transform shrinks both and lifts them off black.
+    starved = Chance(0.25)
+    starved_mean = LogUniform(0.7, 30)  # photons
+    starved_level = LogUniform(0.025, 0.1)
+    starved_ground = Uniform(0.15, 0.5)
 
 
 class OneChannel:
@@ -107,22 +115,24 @@ class WhiteNoise:
 
 
 def nearly_clean(photos: Squares, size: int, rng: Generator) -> Pair:
-    """At most faint grain and ordinary compression, which count as noise only in a soft, plain or dark scene."""
+    """Faint grain and ordinary compression count as noise only together, or in a soft, plain or dark scene."""
     is_soft = NearlyClean.soft(rng)
     scene = any_scene(photos, size, is_soft, rng)
     if NearlyClean.sharpened(rng):
         scene = sharpen(scene, NearlyClean.sharpening_radius(rng), NearlyClean.sharpening(rng)).clip(0, 1)
     photo = scene
-    if NearlyClean.grainy(rng):
+    is_grainy, is_compressed = NearlyClean.grainy(rng), NearlyClean.compressed(rng)
+    if is_grainy:
         width = NearlyClean.grain_width(rng)
         grain = gaussian_field((size, size, 1), width, rng)
         grain = grain + NearlyClean.colour_grain(rng) * gaussian_field(scene.shape, width, rng)
         photo = (photo + NearlyClean.grain(rng) * grain).clip(0, 1)
-    if NearlyClean.compressed(rng):
+    if is_compressed:
         photo = finishing.compress(photo, rng, NearlyClean.quality)
     is_bright = scene.mean() > NearlyClean.least_brightness
     is_detailed = not is_soft and (scene - blur(scene, 1)).std() > NearlyClean.least_detail
-    return Pair(photo, photo if is_bright and is_detailed else scene)
+    is_like_a_camera_jpeg = is_grainy and is_compressed
+    return Pair(photo, photo if is_bright and is_detailed and not is_like_a_camera_jpeg else scene)
 
 
 def heavy_compression(photos: Squares, size: int, rng: Generator) -> Pair:
@@ -137,10 +147,12 @@ def developed_raw(photos: Squares, size: int, rng: Generator) -> Pair:
 
 
 def camera_jpeg(photos: Squares, size: int, rng: Generator) -> Pair:
-    clean = any_scene(photos, _size_before_resizing(size, rng), CameraJpeg.soft(rng), rng)
+    is_crisp = CameraJpeg.crisp(rng)
+    clean = any_scene(photos, _size_before_resizing(size, rng), not is_crisp and CameraJpeg.soft(rng), rng)
+    gain = CameraJpeg.crisp_gain(rng) if is_crisp else CameraJpeg.gain(rng)
     # A camera smooths before its tone curve, and its JPEG's brightness is what the photographer saw and chose.
-    noisy = sensor.develop(clean, CameraJpeg.gain(rng), rng, centred=True)
-    pair = finishing.resize(finishing.smooth_and_sharpen(Pair(noisy, clean), rng), size)
+    noisy = sensor.develop(clean, gain, rng, centred=True)
+    pair = finishing.resize(finishing.smooth_and_sharpen(Pair(noisy, clean), rng, is_crisp), size)
     return _edited_and_saved(pair, CameraJpeg.compressed, rng)
 
 
@@ -171,7 +183,8 @@ def photon_counting(photos: Squares, size: int, rng: Generator) -> Pair:
         clean = clean * min(1, gain * PhotonCounting.sparse_peak(rng) / max(float(clean.max()), 1e-3))
         return Pair(as_rgb((rng.poisson(clean / gain) * gain).astype(np.float32)), as_rgb(clean))
 
-    gain = PhotonCounting.gain(rng)
+    is_starved = PhotonCounting.starved(rng)
+    gain = max(float(clean.mean()), 1e-3) / PhotonCounting.starved_mean(rng) if is_starved else PhotonCounting.gain(rng)
     noise = PhotonCounting.read_noise(rng) * rng.standard_normal(clean.shape, np.float32)
     if PhotonCounting.multiplied(rng):
         noise += (rng.standard_gamma(rng.poisson(2 * clean / gain)) * gain / 2 - clean).astype(np.float32)
@@ -181,6 +194,10 @@ def photon_counting(photos: Squares, size: int, rng: Generator) -> Pair:
         across = PhotonCounting.spread_width(rng)
         down = 0.1 if PhotonCounting.spread_along_rows_only(rng) else across
         noise = cv2.GaussianBlur(noise, (7, 7), across, sigmaY=down) * rng.uniform(1, 1 + across)
+    if is_starved:
+        scale = min(1, PhotonCounting.starved_level(rng) / float(noise.std()))
+        clean = (clean - clean.mean()) * scale + PhotonCounting.starved_ground(rng)
+        noise *= scale
     noisy = clean + noise
     if PhotonCounting.clipped(rng):
         # Measurements are compared with the mean of many frames, each clipped like this one.
@@ -231,7 +248,7 @@ KINDS = OneOf(
         developed_raw: 13,
         camera_jpeg: 41,
         film: 11,
-        photon_counting: 16,
+        photon_counting: 18,
         one_channel: 7,
         white_noise: 5,
     }

@@ -47,6 +47,16 @@ class Cells:
     mottle_width = LogUniform(1, 4)
 
 
+class Tissue:
+    cell_radius = LogUniform(2.5, 12)  # pixels
+    crowding = Uniform(0, 0.6)  # the share of the field that cells would cover without overlap
+    cell_brightness = Uniform(0.1, 1.3)  # beside the neuropil's
+    brightness_spread = 0.4  # of the logarithms
+    mottling = Uniform(0.08, 0.35)
+    mottle_width = LogUniform(1, 5)
+    shading = Uniform(0, 0.3)
+
+
 class Spots:
     count = LogUniform(4, 400)
     width = LogUniform(0.8, 2.2)
@@ -114,6 +124,21 @@ def _cells(photo: np.ndarray, rng: Generator) -> np.ndarray:
     return shapes * np.exp(Cells.mottling(rng) * gaussian_field((size, size), Cells.mottle_width(rng), rng))
 
 
+def _tissue(photo: np.ndarray, rng: Generator) -> np.ndarray:
+    """Stained from edge to edge, with cell bodies that are darker or brighter than what lies between them."""
+    size = len(photo)
+    radius = Tissue.cell_radius(rng)
+    usual_brightness = Tissue.cell_brightness(rng)
+    plane = np.ones((size, size), np.float32)
+    for _ in range(round(Tissue.crowding(rng) * size**2 / (np.pi * radius**2))):
+        half_axes = (radius * rng.uniform(0.7, 1.3, 2)).round().astype(int).tolist()
+        brightness = usual_brightness * rng.lognormal(0, Tissue.brightness_spread)
+        centre = rng.integers(size, size=2).tolist()
+        cv2.ellipse(plane, centre, half_axes, rng.uniform(0, 180), 0, 360, (brightness,), cv2.FILLED)
+    mottles = Tissue.mottling(rng) * gaussian_field((size, size), Tissue.mottle_width(rng), rng)
+    return plane * np.exp(mottles + Tissue.shading(rng) * smooth_field(size, 5, rng))
+
+
 def _puncta(photo: np.ndarray, rng: Generator) -> np.ndarray:
     return spots(len(photo), rng)
 
@@ -126,4 +151,4 @@ def _normalised(plane: np.ndarray) -> np.ndarray:
     return plane / max(float(plane.max()), 1e-3)
 
 
-_LAYERS = OneOf({_from_photo: 3, _filaments: 3, _cells: 2.5, _puncta: 1.5})
+_LAYERS = OneOf({_from_photo: 3, _filaments: 3, _cells: 2.5, _tissue: 2.5, _puncta: 1.5})

@@ -14,7 +14,7 @@ from tmbsn.synthesis.scenes import sharp_scene
 
 class Saved:
     grey = Chance(0.05)
-    overlaid = Chance(0.1)
+    overlaid = Chance(0.15)
     in_8_bits = Chance(0.8)  # the rest stand for 16-bit and float files
 
 
