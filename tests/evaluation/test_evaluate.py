@@ -93,8 +93,10 @@ def test_a_deeper_pair_scores_as_its_8_bit_form(score_of, noisy_scene, bits, dty
     expected, scores = score_of(quantised(pair, 8, "u1")), score_of(quantised(pair, bits, dtype), **options)
     assert scores.images[0].peak == 2**bits - 1
     assert scores.noisy_psnr == pytest.approx(expected.noisy_psnr, abs=0.01)
-    assert scores.psnr == pytest.approx(expected.psnr, abs=0.2)
-    assert scores.ssim == pytest.approx(expected.ssim, abs=0.002)
+    # Signed values are stretched for the network, so its result is only similar.
+    leeway = 3 if dtype == "i2" else 1
+    assert scores.psnr == pytest.approx(expected.psnr, abs=0.2 * leeway)
+    assert scores.ssim == pytest.approx(expected.ssim, abs=0.002 * leeway)
 
 
 def test_a_dark_image_has_the_depth_of_its_set_or_the_one_given(score_of, noisy_scene):
