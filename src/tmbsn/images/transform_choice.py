@@ -23,6 +23,7 @@ _DARK = 1 / 8
 # A curve starts this many deviations above the darkest values, so that faint light on a dark ground stays linear.
 _KNEE_DEVIATIONS = 6
 _CURVE_POWERS = np.linspace(0.95, 0.25, 15)  # from the gentlest
+_MOST_EXCESS = 1000  # a curve that is shrunk further would overflow float32
 # sRGB's curve.
 _SRGB_SLOPE, _SRGB_KNEE, _SRGB_POWER = 12.92, 0.04045, 1 / 2.4
 _WHITE_OVER_LIT = 2  # anything brighter is a lamp or a glint, whose noise does not show
@@ -159,5 +160,5 @@ class _Statistics:
             if curve.to_unit(np.array([self.top])) <= 1 - _MARGIN:
                 return curve
         # As in a stretch, the brightest percent is given up, but never the bulk.
-        excess = max(1, float(curve.to_unit(np.array([self.bulk_high]))[0]))
+        excess = float(curve.to_unit(np.array([self.bulk_high]))[0].clip(1, _MOST_EXCESS))
         return Compressed(Affine(black, linear.span * excess), knee / excess, power)
