@@ -16,6 +16,7 @@ from tmbsn.models.model import NEIGHBOURHOOD
 
 _STRIP_VALUES = 130_000  # a tile is finished in strips of about so many, whose arrays stay in the processor's cache
 _STRIP_MARGINS = 8  # but a strip is at least so many times as high as its margin
+_EXACT_IN_FLOAT64 = 2**53  # larger integers are left as they are
 
 
 class Tile:
@@ -98,10 +99,13 @@ class _Strip:
 
         to_round = _part(self._rounded, self._worked)
         result = self._in_result_type(result[to_round], original[to_round])[_part(self._kept, self._rounded)]
-        if self._trust is None and self._group.series.no_data is None:
+        has_64_bit_integers = result.dtype.kind in "iu" and result.itemsize == 8
+        if self._trust is None and self._group.series.no_data is None and not has_64_bit_integers:
             return result
         stored = self._group.read(self._tile.frame, *(slice(span.kept.start, span.kept.stop) for span in self._kept))
         unchanged = self._treatment.depth.converted(stored.transpose(2, 0, 1))
+        if has_64_bit_integers:
+            result = np.where(np.abs(unchanged.astype(float)) < _EXACT_IN_FLOAT64, result, unchanged)
         self._step_off_no_data(result, unchanged)
         if self._trust is None:
             return result
@@ -134,7 +138,7 @@ class _Strip:
         treatment = self._treatment
         depth = treatment.depth
         result = depth.scaled(result)
-        # Missing values, and 64-bit integers at their limit, are restored afterwards.
+        # Missing values, and the largest 64-bit integers, are restored afterwards.
         with np.errstate(invalid="ignore", over="ignore"):
             if depth.dtype.kind == "f":
                 return result.astype(depth.dtype, copy=False)
