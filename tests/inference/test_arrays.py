@@ -19,6 +19,7 @@ SHAPES = st.tuples(st.integers(1, 40), st.integers(1, 40)) | st.tuples(*[st.inte
 @given(arrays.arrays(DTYPES, SHAPES), st.sampled_from([1, 3, 4]))
 @example(np.array([[0, 1, 0, 1, 0, 0, 0], [1, 0, 1, 0, 0, 0, 3e39], [1, 1, 0, 0, 0, 0, 0]]), 1)
 @example(np.array([[2**53 + 1]], np.uint64), 1)
+@example(np.array([[0, 3.2e38]], np.float32), 1)
 def test_any_array_keeps_its_shape_dtype_and_range(mean_engine, pixels, engine_channels):
     before = pixels.copy()
     result = denoise_array(pixels, mean_engine(engine_channels))

@@ -53,7 +53,7 @@ def choose_transform(
     elif statistics.suit(nominal, is_colour) and not (dtype.kind == "f" and statistics.is_linear_light):
         return nominal
     stretch = statistics.stretch()
-    if not 0 < stretch.span < np.inf:
+    if not 0 < stretch.span < float(np.finfo(np.result_type(dtype, np.float32)).max):
         return nominal
     if not statistics.is_linear_light:
         return stretch

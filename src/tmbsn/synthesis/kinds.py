@@ -196,7 +196,7 @@ def photon_counting(photos: Squares, size: int, rng: Generator) -> Pair:
         noise = cv2.GaussianBlur(noise, (7, 7), across, sigmaY=down) * rng.uniform(1, 1 + across)
     if is_starved:
         scale = min(1, PhotonCounting.starved_level(rng) / float(noise.std()))
-        clean = (clean - clean.mean()) * scale + PhotonCounting.starved_ground(rng)
+        clean = ((clean - clean.mean()) * scale + PhotonCounting.starved_ground(rng)).clip(0, 1)
         noise *= scale
     noisy = clean + noise
     if PhotonCounting.clipped(rng):
