@@ -21,7 +21,7 @@ from tmbsn.models.networks import ARCHITECTURES
 from tmbsn.nn import CompactTeacher, TriangularConv2d
 from tmbsn.training import RunOptions, load_recipe, train_student, train_teacher
 
-TEACHER = load_recipe("cpu", "teacher").updated(loss="linear-light", rate=1.5e-3, steps=2400)
+TEACHER = load_recipe("cpu", "teacher").updated(loss="linear-light", rate=1.5e-3, steps=1600)
 STUDENT = load_recipe("cpu", "student").updated(
     rate=2.5e-3, target_shifts=[2, 3, 4, 5, 6], cached_blocks=150, steps=1500
 )
