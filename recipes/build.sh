@@ -31,10 +31,9 @@ stage default-1 student --clean "$photos"
 stage default-2 student "$noisy" "${first_teachers[@]}" --clean "$photos" --start-from default-1.tmbsn
 python "$recipes/add_profile.py" default-2.tmbsn default-2-profiled.tmbsn
 stage default-3 student --clean "$photos" --start-from default-2-profiled.tmbsn
-stage default-4 student "$noisy" "${last_teachers[@]}" --clean "$photos" --start-from default-3.tmbsn --seed 1
-stage default-5 student "$noisy" --teacher sidd-3.tmbsn --clean "$photos" --start-from default-4.tmbsn --seed 2 \
+stage default-4 student "$noisy" "${last_teachers[@]}" --clean "$photos" --start-from default-3.tmbsn --seed 1 \
   --description "For any photo. Learned from real SIDD noise and from simulated cameras."
-recipe=int8 stage default-int8 student "$noisy" --teacher sidd-3.tmbsn --clean "$photos" --start-from default-5.tmbsn
+recipe=int8 stage default-int8 student "$noisy" --teacher sidd-1.tmbsn --clean "$photos" --start-from default-4.tmbsn
 
 python "$recipes/raw_start.py" default-2.tmbsn raw-0.tmbsn
 stage raw-1 student --clean "$photos" --start-from raw-0.tmbsn
